@@ -1,0 +1,240 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/dogen/dogen/internal/policy"
+	"github.com/dogen/dogen/internal/retention"
+)
+
+// What counts against MaxBytes: a record with its share of the index and the
+// queue, and what an outcome takes besides its own bytes.
+const (
+	recordCost  = 144
+	outcomeCost = 80
+)
+
+// expiriesPerClaim bounds the work of one claim. Each claim adds one record at
+// most, so collection keeps up without a goroutine of its own.
+const expiriesPerClaim = 4
+
+// Memory is a [Ledger] for one process. Behind a load balancer it protects
+// nothing: use a store that the replicas share.
+//
+// It is bounded. When full it drops its oldest random keys early, and refuses
+// their late retries as stale. It never drops a chosen key early, and answers
+// [ErrFull] instead.
+type Memory struct {
+	mu       sync.Mutex
+	clock    int64 // microseconds, like every time below; it never runs backward
+	free     int   // what is left of MaxBytes
+	index    map[Digest]slot
+	records  slab
+	outcomes map[slot][]byte
+	random   kind
+	chosen   kind
+}
+
+// A kind is the random keys, or the chosen ones.
+type kind struct {
+	retention int64
+	horizon   int64
+	queue     queue
+}
+
+// NewMemory returns an empty ledger whose horizons start now. It panics if an
+// option is out of range.
+func NewMemory(opts ...MemoryOption) *Memory {
+	config := memoryConfig{periods: retention.Default(), maxBytes: 128 << 20}
+	for _, opt := range opts {
+		opt.applyToMemory(&config)
+	}
+	if err := errors.Join(config.periods.Validate(), policy.CheckPositive("MaxBytes", config.maxBytes)); err != nil {
+		panic("ledger.NewMemory: " + err.Error())
+	}
+	m := &Memory{free: config.maxBytes, index: map[Digest]slot{}, outcomes: map[slot][]byte{}}
+	start := m.tick()
+	m.random = kind{retention: config.periods.Random.Microseconds(), horizon: start, queue: queue{records: &m.records}}
+	m.chosen = kind{retention: config.periods.Chosen.Microseconds(), horizon: start, queue: queue{records: &m.records}}
+	// On a coarse or fake clock, a call made right away would not be newer than the horizon.
+	for m.tick() == start {
+		time.Sleep(time.Microsecond)
+	}
+	return m
+}
+
+// Claim implements [Ledger].
+func (m *Memory) Claim(_ context.Context, c Claim) (Record, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.UnixMicro(m.tick())
+	m.expire(&m.random)
+	m.expire(&m.chosen)
+	if s, ok := m.index[c.ID]; ok {
+		return m.claimAgain(s, c, now), nil
+	}
+	k := m.kind(c.Chosen)
+	if c.IsStale(now, time.UnixMicro(k.horizon)) {
+		return Record{State: Stale, Now: now}, nil
+	}
+	if err := m.reserve(recordCost); err != nil {
+		return Record{}, err
+	}
+	r := record{id: c.ID, fingerprint: c.Fingerprint, owner: c.Owner, date: c.Date(now).UnixMicro(), leaseEnd: m.leaseEnd(c), chosen: c.Chosen}
+	s := m.records.add(r)
+	m.index[c.ID] = s
+	k.queue.add(s, r.date)
+	return Record{State: Yours, Fingerprint: c.Fingerprint}, nil
+}
+
+func (m *Memory) claimAgain(s slot, c Claim, now time.Time) Record {
+	r := m.records.at(s)
+	answer := Record{Fingerprint: r.fingerprint}
+	switch {
+	case r.finished:
+		answer.State, answer.Outcome = Finished, m.outcomes[s]
+	case r.owner == c.Owner:
+		answer.State = Yours
+	case r.leaseEnd == 0:
+		answer.State = Taken
+	case r.leaseEnd > m.clock:
+		answer.State = Running
+	case c.TakeOver && c.Fingerprint == r.fingerprint:
+		answer.State = Yours
+		r.owner, r.leaseEnd, r.date = c.Owner, m.leaseEnd(c), max(r.date, c.Date(now).UnixMicro())
+		m.kind(r.chosen).queue.postpone(s, r.date)
+	default:
+		answer.State = Abandoned
+	}
+	return answer
+}
+
+// Renew implements [Ledger].
+func (m *Memory) Renew(_ context.Context, c Claim) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.tick()
+	_, r := m.owned(c)
+	if r == nil || r.finished {
+		return ErrNotOwner
+	}
+	r.leaseEnd = m.leaseEnd(c)
+	return nil
+}
+
+// Finish implements [Ledger]. With no room for the outcome it returns [ErrFull],
+// and an empty outcome always fits.
+func (m *Memory) Finish(_ context.Context, c Claim, outcome []byte) error {
+	outcome = bytes.Clone(outcome)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.tick()
+	s, r := m.owned(c)
+	if r == nil {
+		return ErrNotOwner
+	}
+	if r.finished {
+		return nil
+	}
+	if len(outcome) > 0 {
+		// Lease the record meanwhile, so that it is not dropped to make room for its own outcome.
+		leaseEnd := r.leaseEnd
+		r.leaseEnd = max(leaseEnd, m.clock+1)
+		if err := m.reserve(outcomeCost + len(outcome)); err != nil {
+			r.leaseEnd = leaseEnd
+			return err
+		}
+		m.outcomes[s] = outcome
+	}
+	r.finished, r.leaseEnd = true, 0
+	return nil
+}
+
+// Release implements [Ledger].
+func (m *Memory) Release(_ context.Context, c Claim) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if s, r := m.owned(c); r != nil && !r.finished {
+		m.remove(s)
+	}
+	return nil
+}
+
+func (m *Memory) tick() int64 {
+	m.clock = max(m.clock, time.Now().UnixMicro())
+	return m.clock
+}
+
+func (m *Memory) kind(chosen bool) *kind {
+	if chosen {
+		return &m.chosen
+	}
+	return &m.random
+}
+
+func (m *Memory) leaseEnd(c Claim) int64 {
+	if c.Lease == 0 {
+		return 0
+	}
+	return m.clock + c.Lease.Microseconds()
+}
+
+func (m *Memory) owned(c Claim) (slot, *record) {
+	if s, ok := m.index[c.ID]; ok && m.records.at(s).owner == c.Owner {
+		return s, m.records.at(s)
+	}
+	return 0, nil
+}
+
+func (m *Memory) expire(k *kind) {
+	for range expiriesPerClaim {
+		if !m.dropOldest(k, m.clock-k.retention) {
+			return
+		}
+	}
+}
+
+// reserve takes n of the free bytes, dropping what it may to find them.
+func (m *Memory) reserve(n int) error {
+	for m.free < n {
+		if !m.dropOldest(&m.chosen, m.clock-m.chosen.retention) && !m.dropOldest(&m.random, m.clock) {
+			return fmt.Errorf("%w: raise ledger.MaxBytes", ErrFull)
+		}
+	}
+	m.free -= n
+	return nil
+}
+
+// dropOldest drops k's oldest record if it is dated before the given time.
+func (m *Memory) dropOldest(k *kind, before int64) bool {
+	for {
+		s, ok := k.queue.dueBefore(before)
+		if !ok {
+			return false
+		}
+		r := m.records.at(s)
+		if r.leaseEnd <= m.clock {
+			k.horizon = max(k.horizon, r.date)
+			m.remove(s)
+			return true
+		}
+		k.queue.postpone(s, r.leaseEnd)
+	}
+}
+
+func (m *Memory) remove(s slot) {
+	r := m.records.at(s)
+	m.free += recordCost
+	if outcome, ok := m.outcomes[s]; ok {
+		m.free += outcomeCost + len(outcome)
+		delete(m.outcomes, s)
+	}
+	delete(m.index, r.id)
+	m.kind(r.chosen).queue.remove(s)
+	m.records.remove(s)
+}
