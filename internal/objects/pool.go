@@ -1,0 +1,201 @@
+// Package objects keeps the named objects of one dispatcher: it gives out turns,
+// one at a time for each name, and closes what is idle.
+package objects
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// Limits bound a pool.
+type Limits struct {
+	Open  int           // objects that are open or in use
+	Idle  time.Duration // until an unused object is closed
+	Queue int           // calls that wait for one object
+	Wait  time.Duration // how long each of them waits
+}
+
+// ErrBusy is wrapped by the error of a call that a limit turned away.
+var ErrBusy = errors.New("busy")
+
+// A Pool holds objects whose open form is a T.
+type Pool[T any] struct {
+	limits Limits
+	close  func(T)
+
+	mu      sync.Mutex
+	objects map[string]*Object[T]
+	idle    list.List // of the open objects without users, oldest first
+	timer   *time.Timer
+	closing int        // objects that are being closed for being idle
+	closed  *sync.Cond // signals that closing fell
+}
+
+// An Object may be used by whoever has its turn.
+type Object[T any] struct {
+	value  T
+	isOpen bool
+
+	pool      *Pool[T]
+	name      string
+	turn      chan struct{} // full while someone has the turn; a channel queues fairly
+	users     int           // who have the turn or wait for it
+	idleSince time.Time
+	inIdle    *list.Element
+}
+
+// NewPool returns an empty pool. The close function must not panic.
+func NewPool[T any](limits Limits, closeObject func(T)) *Pool[T] {
+	p := &Pool[T]{limits: limits, close: closeObject, objects: map[string]*Object[T]{}}
+	p.closed = sync.NewCond(&p.mu)
+	return p
+}
+
+// Acquire waits for the turn of the named object. Release must follow.
+func (p *Pool[T]) Acquire(ctx context.Context, name string) (*Object[T], error) {
+	o, err := p.join(name)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case o.turn <- struct{}{}:
+		return o, nil
+	default:
+	}
+	timer := time.NewTimer(p.limits.Wait)
+	defer timer.Stop()
+	select {
+	case o.turn <- struct{}{}:
+		return o, nil
+	case <-timer.C:
+		err = fmt.Errorf("the object was %w for %v", ErrBusy, p.limits.Wait)
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.leave(o)
+	return nil, err
+}
+
+func (p *Pool[T]) join(name string) (*Object[T], error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.objects[name] == nil && len(p.objects) >= p.limits.Open {
+		if p.idle.Len() == 0 {
+			return nil, fmt.Errorf("all %d open objects are %w", p.limits.Open, ErrBusy)
+		}
+		p.closeOldest()
+	}
+	o := p.objects[name]
+	if o == nil {
+		o = &Object[T]{pool: p, name: name, turn: make(chan struct{}, 1)}
+		p.objects[name] = o
+	}
+	if o.users > p.limits.Queue {
+		return nil, fmt.Errorf("the object is %w, and %d calls wait for it", ErrBusy, p.limits.Queue)
+	}
+	p.use(o)
+	return o, nil
+}
+
+func (p *Pool[T]) use(o *Object[T]) {
+	o.users++
+	if o.inIdle != nil {
+		p.idle.Remove(o.inIdle)
+		o.inIdle = nil
+	}
+}
+
+func (p *Pool[T]) leave(o *Object[T]) {
+	if o.users--; o.users > 0 {
+		return
+	}
+	if !o.isOpen {
+		delete(p.objects, o.name)
+		return
+	}
+	o.idleSince, o.inIdle = time.Now(), p.idle.PushBack(o)
+	if p.timer == nil {
+		p.timer = time.AfterFunc(p.limits.Idle, p.closeIdle)
+	}
+}
+
+// closeOldest closes the object that has been idle longest. It unlocks the pool
+// meanwhile and holds the object's turn, so that no name is ever open twice.
+func (p *Pool[T]) closeOldest() {
+	o := p.idle.Front().Value.(*Object[T])
+	p.use(o)
+	o.turn <- struct{}{}
+	p.closing++
+	p.mu.Unlock()
+	o.Close()
+	p.mu.Lock()
+	p.closing--
+	p.closed.Broadcast()
+	<-o.turn
+	p.leave(o)
+}
+
+func (p *Pool[T]) closeIdle() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.idle.Len() > 0 {
+		if left := p.limits.Idle - time.Since(p.idle.Front().Value.(*Object[T]).idleSince); left > 0 {
+			p.timer.Reset(left)
+			return
+		}
+		p.closeOldest()
+	}
+	p.timer = nil
+}
+
+// CloseAll closes every object. No call may be using one.
+func (p *Pool[T]) CloseAll() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.idle.Len() > 0 {
+		p.closeOldest()
+	}
+	for p.closing > 0 {
+		p.closed.Wait()
+	}
+	if p.timer != nil && p.timer.Stop() {
+		p.timer = nil
+	}
+}
+
+// Open returns the object's value, calling open if it is closed. After an error
+// or a panic it is still closed.
+func (o *Object[T]) Open(open func() (T, error)) (T, error) {
+	if !o.isOpen {
+		value, err := open()
+		if err != nil {
+			return value, err
+		}
+		o.value, o.isOpen = value, true
+	}
+	return o.value, nil
+}
+
+// Close closes the object if it is open.
+func (o *Object[T]) Close() {
+	if o.isOpen {
+		var zero T
+		value := o.value
+		o.value, o.isOpen = zero, false
+		o.pool.close(value)
+	}
+}
+
+// Release passes the turn on.
+func (o *Object[T]) Release() {
+	o.pool.mu.Lock()
+	defer o.pool.mu.Unlock()
+	<-o.turn
+	o.pool.leave(o)
+}
