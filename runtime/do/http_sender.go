@@ -1,0 +1,157 @@
+package do
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/dogen/dogen/internal/wire"
+)
+
+// An HTTPOption configures [HTTP]. Every [TransportOption] is one.
+type HTTPOption interface{ applyToHTTP(*httpConfig) }
+
+type httpConfig struct {
+	transportConfig
+	client *http.Client
+}
+
+type httpOption func(*httpConfig)
+
+func (o httpOption) applyToHTTP(c *httpConfig) { o(c) }
+
+// WithHTTPClient sends through your own client, for TLS settings or a proxy. Its
+// redirect policy is not used: no redirect is followed. Its transport must not
+// retry, and must pass the request's context on, or a refused connection counts
+// as doubt.
+func WithHTTPClient(client *http.Client) HTTPOption {
+	return httpOption(func(c *httpConfig) { c.client = client })
+}
+
+// HTTP returns a transport to the dispatchers mounted under a base URL. It has a
+// pool of up to 1,024 idle connections, unless [WithHTTPClient] is given. If the
+// URL or an option is wrong, every call fails unsent and says so.
+func HTTP(baseURL string, opts ...HTTPOption) *Transport {
+	config := httpConfig{transportConfig: defaultTransportConfig()}
+	for _, opt := range opts {
+		opt.applyToHTTP(&config)
+	}
+	base, err := url.Parse(baseURL)
+	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" {
+		config.check(errors.New("the URL given to do.HTTP is not of the form http://host:port/base or https://host/base"))
+		return newTransport(nil, config.transportConfig)
+	}
+	base.Path, base.RawPath = strings.TrimRight(base.Path, "/"), strings.TrimRight(base.RawPath, "/")
+
+	s := &httpSender{base: *base}
+	if config.client == nil {
+		s.pool = newPool()
+		s.roundTrip = s.pool.RoundTrip
+	} else {
+		client := *config.client
+		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+		s.roundTrip = client.Do
+	}
+	return newTransport(s, config.transportConfig)
+}
+
+func newPool() *http.Transport {
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 5 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 1024,
+		// A server that closes an idle connection just as we write to it puts a call
+		// in doubt, so close first. Load balancers commonly wait 60s.
+		IdleConnTimeout:    50 * time.Second,
+		DisableCompression: true,
+	}
+}
+
+type httpSender struct {
+	base      url.URL
+	roundTrip func(*http.Request) (*http.Response, error)
+	pool      *http.Transport // nil with the user's client
+}
+
+func (s *httpSender) Close() error {
+	if s.pool != nil {
+		s.pool.CloseIdleConnections()
+	}
+	return nil
+}
+
+func (s *httpSender) Send(ctx context.Context, a *Attempt) (*Reply, error) {
+	target, path := s.base, "/"+a.Service+"/"+a.Method
+	if target.Path += path; target.RawPath != "" {
+		target.RawPath += (&url.URL{Path: path}).EscapedPath()
+	}
+	header := make(http.Header, len(a.Header))
+	maps.Copy(header, a.Header)
+	header["Content-Type"] = valueJSON
+	a.writeHeaders(header)
+
+	// net/http sends a request again by itself if it can get the body again, or if
+	// there is none. So GetBody stays nil, and the body is {} at the least.
+	request := http.Request{
+		Method: http.MethodPost, URL: &target, Header: header,
+		Body: io.NopCloser(bytes.NewReader(a.Body)), ContentLength: int64(len(a.Body)),
+	}
+	if user := target.User; user != nil && header["Authorization"] == nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
+	var watch connWatch
+	response, err := s.roundTrip(request.WithContext(watch.attach(ctx)))
+	if err != nil {
+		if wrapped, ok := err.(*url.Error); ok { //nolint:errorlint // the client's own wrapper, whose URL may hold a secret
+			err = wrapped.Err
+		}
+		return nil, watch.mark(err)
+	}
+	defer response.Body.Close()
+
+	reply := &Reply{Status: response.StatusCode, Foreign: response.Header[wire.HeaderMarker] == nil}
+	if reply.Status != http.StatusOK {
+		reply.RetryAfter = wire.RetryAfter(response.Header)
+	}
+	if reply.Foreign {
+		return reply, nil
+	}
+	reply.Replayed = response.Header[wire.HeaderReplayed] != nil
+	if reply.Body, err = readBody(response.Body, response.ContentLength, a.MaxReplyBytes); err != nil {
+		return nil, fmt.Errorf("the reply broke off: %w", err)
+	}
+	return reply, nil
+}
+
+// A connWatch gathers the proof that a request was not sent: net/http looked for
+// a connection, and never had one.
+type connWatch struct {
+	trace       httptrace.ClientTrace
+	sought, had atomic.Bool
+}
+
+func (w *connWatch) attach(ctx context.Context) context.Context {
+	w.trace.GetConn = func(string) { w.sought.Store(true) }
+	w.trace.GotConn = func(httptrace.GotConnInfo) { w.had.Store(true) }
+	return httptrace.WithClientTrace(ctx, &w.trace)
+}
+
+func (w *connWatch) mark(err error) error {
+	if w.sought.Load() && !w.had.Load() {
+		return NotSent(err)
+	}
+	return err
+}

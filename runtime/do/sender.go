@@ -1,0 +1,71 @@
+package do
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+// A Sender moves one attempt to [Dispatcher.Serve] and brings the reply back. It
+// sends at most once, returns when ctx ends, and is safe for concurrent use.
+//
+// An error puts the call in doubt, unless it is marked with [NotSent].
+type Sender interface {
+	Send(ctx context.Context, a *Attempt) (*Reply, error)
+}
+
+// An Attempt is one try at a call. A [Sender] carries every field but
+// MaxReplyBytes, and changes none.
+type Attempt struct {
+	CallInfo
+	// Key is the idempotency key, and Chosen says that it is not a random one.
+	Key    string
+	Chosen bool
+	// Stamp and Age say when the call was first sent. Stamp is zero if the
+	// caller is not a stub.
+	Stamp time.Time
+	Age   time.Duration
+	// Deadline is the time that the caller has left, and zero for no limit.
+	Deadline time.Duration
+	// NoRetry tells the method not to retry its own calls.
+	NoRetry bool
+	// Chain names the objects that are waiting on this call.
+	Chain string
+	// Header has what [WithHeaders] and observers set. It may be nil.
+	Header http.Header
+	// Body is the arguments as JSON.
+	Body []byte
+	// MaxReplyBytes is the longest body that the caller accepts. A sender may
+	// stop reading one byte past it.
+	MaxReplyBytes int
+}
+
+// A Reply is the answer to an attempt.
+type Reply struct {
+	// Status is the HTTP status: 200 with results, another with a problem.
+	Status int
+	// Body is the results or the problem document. Its receiver must not change it.
+	Body []byte
+	// Replayed says that this is the stored outcome of an earlier attempt.
+	Replayed bool
+	// RetryAfter is the least pause before another attempt.
+	RetryAfter time.Duration
+	// Foreign says that something other than a dispatcher answered, such as a
+	// proxy. The body of such a reply is not believed.
+	Foreign bool
+
+	code string // of the problem, on the dispatcher's side
+}
+
+// NotSent marks a [Sender]'s error as one that proves that no byte of the
+// attempt can have reached a server.
+func NotSent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return notSentError{err}
+}
+
+type notSentError struct{ error }
+
+func (e notSentError) Unwrap() error { return e.error }

@@ -1,0 +1,84 @@
+// Package stub is what dogen's generated code calls. Programs do not import it
+// themselves: they use the generated constructors and package do.
+package stub
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/dogen/dogen/internal/bridge"
+	"github.com/dogen/dogen/internal/policy"
+	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/runtime/do"
+)
+
+// Version1 is named by every generated file that this runtime can serve. A file
+// that needs a newer runtime names a later constant, and does not compile.
+const Version1 = true
+
+var construct = bridge.Do.(bridge.Constructors[*do.Transport, do.ClientOption, *do.Dispatcher, do.ServerOption, do.ObjectID])
+
+// A Service describes an annotated interface.
+type Service struct {
+	// Name is the name on the wire.
+	Name    string
+	Methods []Method
+	// Errors lists the declared errors. It is called when an error crosses the
+	// wire, since a sentinel may be assigned in an init function.
+	Errors func() []Error
+}
+
+// A Method is a method's name and its whole policy.
+type Method struct {
+	Name           string
+	MaxRetries     int
+	Timeout        time.Duration
+	Backoff        time.Duration
+	MaxBackoff     time.Duration
+	AttemptTimeout time.Duration
+	Retryable      bool
+	ReplayResult   bool
+	Transactional  bool
+	// Key is the path that //do:key names, such as "in.OrderID".
+	Key string
+}
+
+// An Error is a declared error.
+type Error struct{ declaration wire.Declaration }
+
+// Sentinel declares an error variable under its name on the wire.
+func Sentinel(name string, err error) Error {
+	return Error{wire.Declaration{Name: name, Sentinel: err}}
+}
+
+// ErrorType declares an error type under its name on the wire. Pointers to E
+// are declared with it.
+func ErrorType[E error](name string) Error {
+	return Error{wire.Declaration{Name: name, Type: reflect.TypeFor[E]()}}
+}
+
+func (s Service) erase() *bridge.Service {
+	methods := make(map[string]*bridge.Method, len(s.Methods))
+	for _, m := range s.Methods {
+		methods[m.Name] = &bridge.Method{Name: m.Name, Key: m.Key, Policy: policy.Policy{
+			MaxRetries:     m.MaxRetries,
+			Timeout:        m.Timeout,
+			Backoff:        m.Backoff,
+			MaxBackoff:     m.MaxBackoff,
+			AttemptTimeout: m.AttemptTimeout,
+			Retryable:      m.Retryable,
+			ReplayResult:   m.ReplayResult || m.Transactional || m.Key != "",
+			Transactional:  m.Transactional,
+		}}
+	}
+	return &bridge.Service{Name: s.Name, Methods: methods, Errors: s.declarations}
+}
+
+func (s Service) declarations() (declarations []wire.Declaration) {
+	if s.Errors != nil {
+		for _, e := range s.Errors() {
+			declarations = append(declarations, e.declaration)
+		}
+	}
+	return declarations
+}
