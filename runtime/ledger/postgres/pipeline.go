@@ -1,0 +1,114 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/dogen/dogen/internal/sqlstore"
+)
+
+// now is the store's clock. As a subquery it is read once for a statement.
+const now = "(SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint)"
+
+// durable makes the commit wait for the disk, and keeps any stronger setting.
+const durable = `CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
+
+// guarded starts each of the ledger's transactions, with [Ledger.guard] for its
+// arguments. The lock shows the transaction's lease to [Ledger.sweep].
+const guarded = `SELECT ` + durable + `, set_config('lock_timeout', $1, true), pg_advisory_xact_lock_shared($2, $3)::text`
+
+func (l *Ledger) guard(lockWait, lease time.Duration) []any {
+	millis := func(d time.Duration) int64 { return min(max(d.Milliseconds(), 1), math.MaxInt32) }
+	return []any{strconv.FormatInt(millis(lockWait), 10), l.space, millis(lease)}
+}
+
+// byIndex stops PostgreSQL from planning for a table that is small now, and
+// from planning anew for each size of group.
+const byIndex = `, set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`
+
+// lockWait is a little less than the whole wait, so that a lock is named as the
+// cause and the connection is kept.
+func (l *Ledger) lockWait() time.Duration { return l.core.Wait * 4 / 5 }
+
+// update commits the statements that fill queues, in one round trip. Whatever
+// the database's default, each of them sees all that was committed before it.
+func (l *Ledger) update(ctx context.Context, lockWait time.Duration, fill func(*pgx.Batch)) error {
+	conn, err := l.own.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	var b pgx.Batch
+	b.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+	deadline, _ := ctx.Deadline()
+	b.Queue(guarded+byIndex, l.guard(lockWait, time.Until(deadline))...)
+	fill(&b)
+	b.Queue("COMMIT")
+	return withPgx(conn, func(c *pgx.Conn) error {
+		err := c.SendBatch(ctx, &b).Close()
+		if err != nil && !c.IsClosed() && c.PgConn().TxStatus() != 'I' {
+			if _, failure := c.Exec(ctx, "ROLLBACK"); failure != nil {
+				_ = c.Close(ctx) // which rolls back too
+			}
+		}
+		return err
+	})
+}
+
+// A brokenError is the failure of a connection that the pool took for sound.
+type brokenError struct{ error }
+
+func (e brokenError) Unwrap() error { return e.error }
+
+func withPgx(conn *sql.Conn, f func(*pgx.Conn) error) error {
+	return sqlstore.Raw(conn, func(c *stdlib.Conn) error {
+		err := f(c.Conn())
+		if err != nil && c.Conn().IsClosed() {
+			return brokenError{err}
+		}
+		return err
+	})
+}
+
+// persist repeats f, which must be harmless to repeat, while it fails only
+// because of another transaction or a broken connection. After a restart of the
+// server, every idle connection in db is broken.
+func persist(ctx context.Context, db *sql.DB, f func() error) error {
+	spare := db.Stats().OpenConnections
+	for {
+		err := f()
+		_, broken := errors.AsType[brokenError](err)
+		switch {
+		case ctx.Err() != nil:
+			return err
+		case broken && spare > 0:
+			spare--
+		case !hasCode(err, serializationFailure, deadlock):
+			return err
+		}
+	}
+}
+
+// updateAlone is update for a caller that nobody is queued behind.
+func (l *Ledger) updateAlone(ctx context.Context, fill func(*pgx.Batch)) error {
+	return persist(ctx, l.own, func() error { return l.update(ctx, l.lockWait(), fill) })
+}
+
+func scan(targets ...any) func(pgx.Row) error {
+	return func(r pgx.Row) error { return r.Scan(targets...) }
+}
+
+func affected(some *bool) func(pgconn.CommandTag) error {
+	return func(tag pgconn.CommandTag) error {
+		*some = tag.RowsAffected() > 0
+		return nil
+	}
+}

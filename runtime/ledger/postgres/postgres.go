@@ -1,0 +1,181 @@
+// Package postgres keeps a ledger in PostgreSQL 14 or later, through pgx. It
+// keeps the promise across restarts and across replicas. Every write is on disk
+// before it is acknowledged, even where synchronous_commit is off.
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/dogen/dogen/internal/sqlstore"
+	"github.com/dogen/dogen/runtime/ledger"
+)
+
+const name = "postgres ledger"
+
+// A Ledger is a [ledger.Transactor] in PostgreSQL. It must be closed.
+type Ledger struct {
+	core *sqlstore.Core
+	// db serves transactional methods, and own the ledger's other statements.
+	// They are one pool if it is the user's.
+	db, own *sql.DB
+	// slots, unless nil, keeps transactions from taking all of a shared pool.
+	slots chan struct{}
+	// space tells this ledger's advisory locks from others in the database.
+	space int32
+}
+
+var _ ledger.Transactor = (*Ledger)(nil)
+
+// Open opens the ledger in the database that dsn names, as a URL or as keywords,
+// and creates the tables if they are missing. ctx bounds only the opening.
+//
+// It uses up to 4 connections itself. [Ledger.DB] is a pool of up to 16 more,
+// which transactional methods run on and which you may resize.
+func Open(ctx context.Context, dsn string, opts ...ledger.Option) (*Ledger, error) {
+	config, err := pgx.ParseConfig(dsn)
+	if err != nil {
+		return nil, fmt.Errorf("%s: cannot parse the DSN: %s", name, withoutDSN(err))
+	}
+	pool := func(size int) *sql.DB {
+		db := stdlib.OpenDB(*config)
+		db.SetMaxOpenConns(size)
+		db.SetMaxIdleConns(size)
+		return db
+	}
+	l := &Ledger{db: pool(16), own: pool(4)}
+	if err := l.start(ctx, opts); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), l.db.Close(), l.own.Close())
+	}
+	return l, nil
+}
+
+// withoutDSN says why a DSN was refused. pgx hides the password only where it
+// can find it, and a syntax error may quote a part of it.
+func withoutDSN(err error) string {
+	e, ok := errors.AsType[*pgconn.ParseConfigError](err)
+	if !ok {
+		return "it is not valid"
+	}
+	blank := *e
+	blank.ConnString = ""
+	reason := strings.TrimPrefix(blank.Error(), "cannot parse ``: ")
+	if !strings.HasPrefix(reason, "failed to configure TLS") {
+		reason, _, _ = strings.Cut(reason, " (")
+	}
+	return reason
+}
+
+// OpenDB opens the ledger in db, and creates the tables if they are missing. db
+// must use pgx's driver, github.com/jackc/pgx/v5/stdlib.
+//
+// Set db's size first, to 2 or more: transactional methods leave one connection
+// free, so that leases can be renewed.
+func OpenDB(ctx context.Context, db *sql.DB, opts ...ledger.Option) (*Ledger, error) {
+	l := &Ledger{db: db, own: db}
+	if size := db.Stats().MaxOpenConnections; size > 0 {
+		l.slots = make(chan struct{}, max(size-1, 1))
+	}
+	if err := l.start(ctx, opts); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return l, nil
+}
+
+func (l *Ledger) start(ctx context.Context, opts []ledger.Option) error {
+	periods, err := sqlstore.Periods(opts)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, sqlstore.LongWait)
+	defer cancel()
+	conn, err := l.own.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := sqlstore.Raw(conn, func(*stdlib.Conn) error { return nil }); err != nil {
+		return fmt.Errorf("%w; use github.com/jackc/pgx/v5/stdlib", err)
+	}
+	namespace, err := prepareTables(ctx, conn)
+	if err != nil {
+		return err
+	}
+	l.space = int32(crc32.ChecksumIEEE([]byte("dogen "+namespace))>>1 | 1<<30)
+	l.core = sqlstore.Start(sqlstore.Config{
+		Name:   name,
+		Wait:   sqlstore.DefaultWait,
+		Stuck:  "the server does not answer, a lock is held, or the pool has no free connection",
+		IsFull: func(err error) bool { return hasCode(err, diskFull) },
+		Commit: l.commit,
+	})
+	l.core.Collect(periods, l.collect)
+	l.core.Every(time.Second, "end abandoned transactions", l.sweep)
+	return nil
+}
+
+// The SQLSTATE codes that the ledger acts on.
+const (
+	noTransaction        = "25P01"
+	noSavepoint          = "3B001"
+	serializationFailure = "40001"
+	deadlock             = "40P01"
+	diskFull             = "53100"
+	lockTimeout          = "55P03"
+)
+
+func hasCode(err error, codes ...string) bool {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && slices.Contains(codes, e.Code)
+}
+
+// DB returns the database, for your own tables.
+func (l *Ledger) DB() *sql.DB { return l.db }
+
+// Close stops the ledger. It closes the database unless that came from [OpenDB].
+func (l *Ledger) Close() error {
+	l.core.Close()
+	if l.db == l.own {
+		return nil
+	}
+	return errors.Join(l.db.Close(), l.own.Close())
+}
+
+// Claim implements [ledger.Ledger].
+func (l *Ledger) Claim(ctx context.Context, c ledger.Claim) (ledger.Record, error) {
+	if l.core.InTransaction(c.ID) {
+		return ledger.Record{State: ledger.Running}, nil
+	}
+	ctx, cancel := l.core.Bound(ctx)
+	defer cancel()
+	record, err := l.claim(ctx, c)
+	if err != nil {
+		return ledger.Record{}, l.core.Explain(ctx, err)
+	}
+	return record, nil
+}
+
+// Renew implements [ledger.Ledger].
+func (l *Ledger) Renew(ctx context.Context, c ledger.Claim) error {
+	return l.core.Change(ctx, sqlstore.Renew, c, nil)
+}
+
+// Finish implements [ledger.Ledger].
+func (l *Ledger) Finish(ctx context.Context, c ledger.Claim, outcome []byte) error {
+	return l.core.Change(ctx, sqlstore.Finish, c, outcome)
+}
+
+// Release implements [ledger.Ledger].
+func (l *Ledger) Release(ctx context.Context, c ledger.Claim) error {
+	return l.core.Change(ctx, sqlstore.Release, c, nil)
+}

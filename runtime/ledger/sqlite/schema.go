@@ -1,0 +1,58 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	_ "embed"
+	"time"
+
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/dogen/dogen/internal/sqlstore"
+)
+
+//go:embed schema.sql
+var schema string
+
+// Schema returns the SQL that creates an empty ledger, for those who run their
+// own migrations. Run it once, in one transaction.
+func Schema() string { return schema }
+
+// prepareFile creates the tables or checks them. A file that it refuses is left
+// as it was.
+func prepareFile(ctx context.Context, conn *sql.Conn, wal bool) error {
+	tx, err := conn.BeginTx(ctx, nil) // immediate, so processes that start at once take turns
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // does nothing after Commit
+	var exists bool
+	if err := tx.QueryRowContext(ctx, "SELECT count(*) FROM sqlite_schema WHERE name = 'dogen_format'").Scan(&exists); err != nil {
+		return err
+	}
+	if !exists {
+		if _, err := tx.ExecContext(ctx, schema); err != nil {
+			return err
+		}
+		// SQLite's own clock counts only milliseconds.
+		if _, err := tx.ExecContext(ctx, "UPDATE dogen_horizons SET horizon = ?", time.Now().UnixMicro()); err != nil {
+			return err
+		}
+	}
+	if err := sqlstore.CheckFormat(tx.QueryRowContext(ctx, "SELECT version FROM dogen_format")); err != nil {
+		return err
+	}
+	if err := sqlstore.CheckHorizons(tx.QueryRowContext(ctx, sqlstore.CountHorizons)); err != nil {
+		return err
+	}
+	if err := tx.Commit(); err != nil || !wal {
+		return err
+	}
+	for {
+		// This turns a read lock into a write lock, for which SQLite never waits.
+		if _, err := conn.ExecContext(ctx, "PRAGMA journal_mode = WAL"); !hasCode(err, sqlite3.SQLITE_BUSY) {
+			return err
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+}

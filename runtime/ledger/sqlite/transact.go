@@ -1,0 +1,133 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"modernc.org/sqlite"
+
+	"github.com/dogen/dogen/internal/sqlstore"
+	"github.com/dogen/dogen/runtime/ledger"
+)
+
+// Transact implements [ledger.Transactor]. The transaction holds the whole
+// file, and so every object. It is rolled back as soon as ctx ends.
+func (l *Ledger) Transact(ctx context.Context, c ledger.Claim, run func(*sql.Tx) ledger.Verdict) (ledger.Record, error) {
+	return l.core.Transact(ctx, c, run, l.transact)
+}
+
+func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Method) (none ledger.Record, err error) {
+	giveBack, err := hold(ctx, l.transactions)
+	if err != nil {
+		return none, err
+	}
+	defer giveBack()
+	conn, err := l.db.Conn(ctx)
+	if err != nil {
+		return none, err
+	}
+	defer conn.Close()
+	restore, err := strengthen(ctx, conn)
+	defer restore()
+	if err != nil {
+		return none, err
+	}
+	giveWriter, err := hold(ctx, l.writer.turn)
+	if err != nil {
+		return none, err
+	}
+	defer giveWriter()
+
+	// After some failures SQLite rolls back by itself. If the method carried on,
+	// each of its later statements would commit alone, with the key free.
+	if err := onCommit(conn, func() (refuse int32) { return 1 }); err != nil {
+		return none, err
+	}
+	defer onCommit(conn, nil) //nolint:errcheck // fails only if the connection is closed
+	tx, err := conn.BeginTx(ctx, nil)
+	if err != nil {
+		return none, err
+	}
+	defer tx.Rollback() //nolint:errcheck // does nothing after Commit
+
+	record, err := claimIn(ctx, tx, c)
+	if err != nil || record.State != ledger.Yours {
+		return record, err
+	}
+	verdict := run(tx)
+	if !verdict.Record {
+		return record, nil
+	}
+	if err := sqlstore.Settle(ctx, tx, c, verdict); err != nil {
+		return none, err
+	}
+	if err := onCommit(conn, nil); err != nil {
+		return none, err
+	}
+	return record, tx.Commit()
+}
+
+// hold takes a turn until ctx ends, when database/sql rolls back, so that a
+// method which ignores its deadline holds up nobody else.
+func hold(ctx context.Context, t turn) (giveBack func(), err error) {
+	if err := t.take(ctx); err != nil {
+		return nil, err
+	}
+	stop := context.AfterFunc(ctx, t.give)
+	return func() {
+		if stop() {
+			t.give()
+		}
+	}, nil
+}
+
+func onCommit(conn *sql.Conn, hook sqlite.CommitHookFn) error {
+	return sqlstore.Raw(conn, func(c sqlite.HookRegisterer) error {
+		c.RegisterCommitHook(hook)
+		return nil
+	})
+}
+
+func claimIn(ctx context.Context, tx *sql.Tx, c ledger.Claim) (ledger.Record, error) {
+	// The user's pool may begin without the write lock, and SQLite waits for it
+	// only if nothing has been read yet.
+	if _, err := tx.ExecContext(ctx, "DELETE FROM dogen_format WHERE false"); err != nil {
+		return ledger.Record{}, err
+	}
+	c.Lease = 0
+	record, err := newRecords(tx).claim(c)
+	if err != nil || record.State != ledger.Yours {
+		return record, err
+	}
+	_, err = tx.ExecContext(ctx, "UPDATE dogen_records SET lease = NULL WHERE id = ?; "+sqlstore.Savepoint, c.ID[:])
+	return record, err
+}
+
+// strengthen gives a connection, for a while, the settings that [dsnOf] asks for.
+func strengthen(ctx context.Context, conn *sql.Conn) (restore func(), err error) {
+	const extra = 3
+	undo := ""
+	restore = func() {
+		if undo != "" {
+			_, _ = conn.ExecContext(context.Background(), undo) // the stronger settings harm nothing
+		}
+	}
+	for _, want := range []struct {
+		pragma string
+		value  int64
+	}{{"busy_timeout", busyTimeout.Milliseconds()}, {"synchronous", extra}, {"fullfsync", 1}} {
+		var was int64
+		if err := conn.QueryRowContext(ctx, "PRAGMA "+want.pragma).Scan(&was); err != nil {
+			return restore, err
+		}
+		if was >= want.value {
+			continue
+		}
+		undo = fmt.Sprintf("PRAGMA %s = %d; %s", want.pragma, was, undo)
+		if _, err := conn.ExecContext(ctx, fmt.Sprintf("PRAGMA %s = %d", want.pragma, want.value)); err != nil {
+			return restore, err
+		}
+	}
+	return restore, nil
+}

@@ -1,0 +1,145 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/dogen/dogen/internal/sqlstore"
+)
+
+// A turn is a lock that is given in order of arrival. SQLite's own lock is
+// polled, so a busy writer would starve the others.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+func (t turn) take(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t turn) give() { <-t }
+
+// A writer is the ledger's own connection, with its statements kept prepared.
+type writer struct {
+	// turn stands for the file's write lock within this process.
+	turn turn
+
+	mu       sync.Mutex // held during a transaction, so that close waits for it
+	db       *sql.DB
+	conn     *sql.Conn
+	prepared map[string]*sql.Stmt
+}
+
+// openWriter takes charge of db, and closes it if it fails.
+func openWriter(ctx context.Context, db *sql.DB, wal bool) (*writer, error) {
+	ctx, cancel := context.WithTimeout(ctx, sqlstore.LongWait)
+	defer cancel()
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	w := &writer{turn: newTurn(), db: db, conn: conn, prepared: map[string]*sql.Stmt{}}
+	if err = prepareFile(ctx, conn, wal); err == nil {
+		// Keys are random, so all of their index is hot. This holds two million.
+		_, err = conn.ExecContext(ctx, "PRAGMA cache_size = -65536")
+	}
+	if err != nil {
+		if ctx.Err() != nil {
+			err = fmt.Errorf("waiting for the database, which may be locked: %w", ctx.Err())
+		}
+		return nil, errors.Join(err, w.close())
+	}
+	return w, nil
+}
+
+func (w *writer) close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var errs []error
+	for _, stmt := range w.prepared {
+		errs = append(errs, stmt.Close())
+	}
+	return errors.Join(append(errs, w.conn.Close(), w.db.Close())...)
+}
+
+func (w *writer) prepare(query string) (*sql.Stmt, error) {
+	if stmt, ok := w.prepared[query]; ok {
+		return stmt, nil
+	}
+	stmt, err := w.conn.PrepareContext(context.Background(), query)
+	if err == nil {
+		w.prepared[query] = stmt
+	}
+	return stmt, err
+}
+
+func (w *writer) execContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	stmt, err := w.prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	return stmt.ExecContext(ctx, args...)
+}
+
+func (w *writer) Exec(query string, args ...any) (sql.Result, error) {
+	return w.execContext(context.Background(), query, args...)
+}
+
+func (w *writer) Query(query string, args ...any) (*sql.Rows, error) {
+	stmt, err := w.prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	return stmt.Query(args...)
+}
+
+// update runs f under the file's write lock, and commits.
+func (w *writer) update(ctx context.Context, f func(*records) error) error {
+	if err := w.turn.take(ctx); err != nil {
+		return err
+	}
+	defer w.turn.give()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, err := w.execContext(ctx, "BEGIN IMMEDIATE")
+	if err == nil {
+		err = f(newRecords(w))
+	}
+	if err == nil {
+		_, err = w.execContext(ctx, "COMMIT")
+	}
+	if err != nil {
+		// Even a BEGIN that reports an ended context may have begun. This fails
+		// if there is no transaction, which is as good.
+		_, _ = w.Exec("ROLLBACK")
+	}
+	return err
+}
+
+func (w *writer) commit(ctx context.Context, take func() []*sqlstore.Write, _ bool) error {
+	return w.update(ctx, func(r *records) error {
+		for _, write := range take() {
+			if err := r.apply(write); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (w *writer) collect(ctx context.Context, chosen bool, kept time.Duration) (more bool, err error) {
+	err = w.update(ctx, func(r *records) (err error) {
+		more, err = r.collect(chosen, kept)
+		return err
+	})
+	return more, err
+}
