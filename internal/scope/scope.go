@@ -8,8 +8,10 @@ import (
 	"context"
 	"database/sql"
 	"sync/atomic"
+	"time"
 
 	"github.com/dogen/dogen/internal/retry"
+	"github.com/dogen/dogen/internal/wire"
 )
 
 // Scope is not changed once it is in a context: copy it, and use [With].
@@ -27,6 +29,7 @@ type Scope struct {
 	NoRetry    bool          // something upstream is retrying already
 	Chain      string        // the objects that wait upstream
 	Turn       *Turn         // set while an object is being served
+	Run        Run           // set in an orchestrator
 }
 
 // A Turn is one call's hold on an object.
@@ -47,6 +50,44 @@ func (s *Scope) Waiting() string {
 		return s.Turn.Object
 	}
 	return s.Chain + "," + s.Turn.Object
+}
+
+// A Run is the part of an orchestrator's run that a context belongs to. Package
+// do hands calls over to it, and so need not know of package flow.
+type Run interface {
+	// Call answers a stub's call, from the run's history or by sending it.
+	Call(ctx context.Context, c *Call) error
+	// Request returns the key of a plain HTTP request, and since when an earlier
+	// execution may have sent it.
+	Request(route string) (key string, inDoubtSince time.Time, err error)
+}
+
+// A Call is a stub's call that is ready to be sent.
+type Call struct {
+	Service, Object, Method string
+
+	Key     string // from //do:key or do.WithKey; empty if the run is to choose
+	Body    []byte
+	Results []any
+	Errors  func() []wire.Declaration
+
+	// Err is the failure of a call that cannot be sent. Misconfigured says that
+	// the stub is at fault, and not the arguments.
+	Err           error
+	Misconfigured bool
+
+	// Send makes the attempts that the policy allows, and decodes into results.
+	// Each later use makes one more attempt.
+	Send func(ctx context.Context, key string, inDoubtSince time.Time, results []any) Sent
+}
+
+// Sent is what came of one Send.
+type Sent struct {
+	Reply      []byte // the results, unless Err is set
+	Err        error
+	MayHaveRun bool
+	Passing    bool          // Err says nothing about the call itself, and may pass
+	After      time.Duration // the least pause that the server asked for
 }
 
 type key struct{}

@@ -52,6 +52,10 @@ type call struct {
 
 func (cl *client) Call(ctx context.Context, method string, args any, results []any) (err error) {
 	info := CallInfo{Service: cl.service.Name, Method: method, Object: cl.object}
+	s := scope.From(ctx)
+	if s.Run != nil {
+		return cl.step(ctx, s, info, args, results)
+	}
 	var e ending
 	if len(cl.transport.onCall) > 0 {
 		var done func(CallResult)
@@ -59,7 +63,7 @@ func (cl *client) Call(ctx context.Context, method string, args any, results []a
 		defer func() { done(e.report(err)) }()
 	}
 	c := call{client: cl, first: Attempt{CallInfo: info, MaxReplyBytes: cl.transport.maxReply}}
-	if err := c.prepare(scope.From(ctx), args); err != nil {
+	if err := c.prepare(s, args); err != nil {
 		return &Error{CallInfo: info, Cause: err}
 	}
 	e = cl.transport.attempts(ctx, info, c.retry, c.exchange)

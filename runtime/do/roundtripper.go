@@ -101,14 +101,15 @@ func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Respons
 	f.request.Method, f.request.Host = cmp.Or(request.Method, http.MethodGet), cmp.Or(request.Host, request.URL.Host)
 	f.first.CallInfo = CallInfo{Service: request.URL.Host, Method: f.request.Method}
 	var e ending
-	ctx, done := observe(request.Context(), rt.transport.onCall, f.first.CallInfo)
+	s := scope.From(request.Context())
+	ctx, done := observe(outsideRun(request.Context(), s), rt.transport.onCall, f.first.CallInfo)
 	defer func() {
 		if !f.bodyTaken && request.Body != nil {
 			request.Body.Close()
 		}
 		done(e.report(err))
 	}()
-	if err := f.prepare(scope.From(ctx)); err != nil {
+	if err := f.prepare(s); err != nil {
 		return nil, &Error{CallInfo: f.first.CallInfo, Cause: err}
 	}
 	e = rt.transport.attempts(ctx, f.first.CallInfo, f.retry, f.exchange)
@@ -138,6 +139,9 @@ func (f *fetch) prepare(s *scope.Scope) (err error) {
 		f.first.Chosen = true
 	} else if !isSafe(r.Method) {
 		f.first.Key, f.first.Chosen, err = keyOf(s)
+	}
+	if s.Run != nil && err == nil {
+		return f.joinRun(s.Run)
 	}
 	return err
 }

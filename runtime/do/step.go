@@ -1,0 +1,78 @@
+package do
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/dogen/dogen/internal/retry"
+	"github.com/dogen/dogen/internal/scope"
+	"github.com/dogen/dogen/internal/wire"
+)
+
+// step hands a call over to the orchestrator's run that it is made in. Observers
+// see only what the run sends, so a replay is silent.
+func (cl *client) step(ctx context.Context, s *scope.Scope, info CallInfo, args any, results []any) error {
+	c := &stepCall{call: call{client: cl, first: Attempt{CallInfo: info, MaxReplyBytes: cl.transport.maxReply}}}
+	handed := &scope.Call{
+		Service: info.Service, Object: info.Object, Method: info.Method,
+		Results: results, Errors: cl.service.Errors, Send: c.send,
+	}
+	if err := c.prepare(s, args); err != nil {
+		handed.Err, handed.Misconfigured = &Error{CallInfo: info, Cause: err}, cl.err != nil
+	} else if handed.Body = c.first.Body; c.first.Chosen {
+		handed.Key = c.first.Key
+	}
+	return s.Run.Call(ctx, handed)
+}
+
+// A stepCall is a call that a run may send more than once.
+type stepCall struct {
+	call
+	entered bool // the method has been entered, and gave its key back
+}
+
+func (c *stepCall) send(ctx context.Context, key string, inDoubtSince time.Time, results []any) (sent scope.Sent) {
+	var e ending
+	ctx, done := observe(outsideRun(ctx, scope.From(ctx)), c.transport.onCall, c.first.CallInfo)
+	defer func() { done(e.report(sent.Err)) }()
+
+	c.first.Key, c.first.Chosen, c.retry.InDoubtSince = key, true, inDoubtSince
+	again := c.entered || !inDoubtSince.IsZero() && !c.retry.Policy.UsesLedger()
+	e = c.transport.attempts(ctx, c.first.CallInfo, c.retry, func(ctx context.Context, try retry.Try, header http.Header) verdict {
+		try.NoRetry = try.NoRetry || again
+		v := c.exchange(ctx, try, header)
+		c.entered, sent.After = c.entered || v.Entered, v.After
+		return v
+	})
+	// The run's later sends are retries already, and retries do not multiply.
+	c.retry.Policy.MaxRetries = 0
+
+	sent.Reply, sent.Err = c.results, c.conclude(e, results)
+	sent.MayHaveRun = e.Answered || e.InDoubt
+	sent.Passing = !e.Answered && (e.Stop != "" || e.code == "" || e.code == wire.Overloaded || e.code == wire.Unauthenticated)
+	return sent
+}
+
+// outsideRun returns ctx, whose scope is s, without its run. What observers and
+// the header hook call is no step: a replay would not repeat it.
+func outsideRun(ctx context.Context, s *scope.Scope) context.Context {
+	if s.Run == nil {
+		return ctx
+	}
+	outside := *s
+	outside.Run = nil
+	return scope.With(ctx, outside)
+}
+
+// joinRun gives a request the key and the doubt of the run that it is made in.
+func (f *fetch) joinRun(run scope.Run) error {
+	key, since, err := run.Request(f.request.Method + " " + f.request.URL.Path)
+	if err != nil || isSafe(f.request.Method) {
+		return err
+	}
+	if f.retry.InDoubtSince = since; !f.first.Chosen {
+		f.first.Key, f.first.Chosen = key, true
+	}
+	return nil
+}
