@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/dogen/dogen/internal/policy"
+)
+
+func (c command) title() string { return strings.TrimSpace("dogen " + c.name) }
+
+func (c command) help(flags *pflag.FlagSet) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s\n\nUsage:\n  %s [flags] %s\n\nFlags:\n%s", c.summary, c.title(), c.args, flags.FlagUsages())
+	if c.name != "" {
+		return b.String()
+	}
+	if len(subcommands) > 0 {
+		b.WriteString("\nSubcommands:\n")
+	}
+	for _, sub := range subcommands {
+		fmt.Fprintf(&b, "  %-9s %s\n", sub.name, sub.summary)
+	}
+	d := policy.Default()
+	fmt.Fprintf(&b, reference, d.MaxRetries, policy.MostRetries, d.Timeout, policy.MinTimeout, policy.MaxTimeout.Seconds(), d.Backoff, d.MaxBackoff)
+	return b.String()
+}
+
+const reference = `
+An interface is generated when it, or a method that it declares, has a directive.
+Its methods take a context.Context first and return an error last.
+
+Directives:
+  //do:retry key=value...     interface, method  the policy; bare, the defaults
+  //do:retryable [false]      interface, method  idempotent: it may run again
+  //do:transactional [false]  interface, method  its record and SQL commit together
+  //do:key in.OrderID         method             this value is the idempotency key
+  //do:errors fs.ErrNotExist  interface          more errors that keep their identity
+  //do:name shop.Cart         interface          the name on the wire
+  //do:object                 interface          also generate a namespace of objects
+  //do:orchestrator           function           dogen vet checks it is deterministic
+  //do:ignore reason          any line           silences one finding of dogen vet
+
+Keys of //do:retry, with their defaults:
+  maxRetries=%-9d from 0 to %d
+  timeout=%-12v no retry starts later; from %v to %.0fs (or timeoutMs)
+  backoff=%-12v the longest first wait, which then doubles
+  maxBackoff=%-9v the longest wait
+  attemptTimeout       stops waiting on a silent attempt; none by default
+  replay=reject        or result: a replay gets the first outcome
+
+Exit codes: 0 done, 1 --check found a difference, 2 trouble.
+`

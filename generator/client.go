@@ -1,0 +1,113 @@
+package generator
+
+import (
+	"go/token"
+	"go/types"
+	"slices"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/dogen/dogen/internal/model"
+)
+
+func (s *service) writeClient() {
+	s.doc("%s is a stub: it implements %s by calling a dispatcher, and retries where that is safe. It is safe for concurrent use.", s.api.Client, s.Name)
+	s.file.Type().Add(s.declare(s.api.Client)).Struct(jen.Id(s.stubField).Op("*").Add(s.qual(stubPath, "Client")))
+	if len(s.typeParams) == 0 {
+		s.Line()
+		s.Var().Id("_").Id(s.Name).Op("=").Parens(jen.Op("*").Id(s.api.Client)).Call(jen.Nil())
+	}
+	s.writeConstructor(s.api.NewClient, s.api.Client, "NewClient", "a stub")
+	for i, m := range s.Methods {
+		s.writeMethod(i, m)
+	}
+}
+
+// writeConstructor writes the function that makes a client or a namespace.
+func (s *service) writeConstructor(name, result, runtimeFunc, what string) {
+	locals := s.locals()
+	transport, opts := locals.pick("transport"), locals.pick("opts")
+	s.doc("%s returns %s that sends its calls over %s. Options override the directives of %s.", name, what, transport, s.Name)
+	s.Func().Add(s.declare(name)).Params(
+		jen.Id(transport).Op("*").Add(s.qual(doPath, "Transport")), s.options(opts, "ClientOption"),
+	).Op("*").Add(s.use(result)).Block(
+		s.returnWrapped(result, s.qual(stubPath, runtimeFunc).Call(jen.Id(transport), jen.Id(s.describe).Call(), jen.Id(opts))),
+	)
+}
+
+func (s *service) options(name, kind string) *jen.Statement {
+	return jen.Id(name).Op("...").Add(s.qual(doPath, kind))
+}
+
+// returnWrapped returns a value of the runtime inside the generated type.
+func (s *service) returnWrapped(wrapper string, value jen.Code) *jen.Statement {
+	return jen.Return(jen.Op("&").Add(s.use(wrapper)).Values(jen.Id(s.stubField).Op(":").Add(value)))
+}
+
+// writeMethod writes a method of the stub. Its results are always named, so
+// that the body spells no type that a parameter could hide.
+func (s *service) writeMethod(i int, m *model.Method) {
+	vars := variables(m)
+	locals := newScope(nil, s.typeParams...)
+	names := nameVariables(locals, vars, m)
+	receiver := locals.pick("c", "client")
+
+	decls := make([]jen.Code, len(vars))
+	for j, v := range vars {
+		decls[j] = jen.Id(names[j]).Add(s.typ(v.Type()))
+	}
+	split := 1 + len(m.Params)
+	if m.Variadic {
+		decls[split-1] = jen.Id(names[split-1]).Op("...").Add(s.typ(vars[split-1].Type().(*types.Slice).Elem()))
+	}
+	ctx, params, results, err := names[0], names[1:split], names[split:len(names)-1], names[len(names)-1]
+
+	args := jen.Op("&").Add(s.argumentsType(i)).ValuesFunc(func(g *jen.Group) {
+		for j, field := range s.arguments[i].fields {
+			g.Id(field).Op(":").Id(params[j])
+		}
+	})
+	call := jen.Id(receiver).Dot(s.stubField).Dot("Call").Call(append([]jen.Code{jen.Id(ctx), jen.Lit(m.Name), args}, addresses(results)...)...)
+	body := []jen.Code{jen.Id(err).Op("=").Add(call), jen.Return(ids(names[split:])...)}
+	returns := jen.Params(decls[split:]...)
+	if len(results) == 0 {
+		body, returns = []jen.Code{jen.Return(call)}, s.typ(vars[split].Type())
+	}
+
+	s.methodDoc(m)
+	s.Func().Params(jen.Id(receiver).Op("*").Add(s.use(s.api.Client))).Id(m.Name).Params(decls[:split]...).Add(returns).Block(body...)
+}
+
+// variables returns all of a method's parameters, and then all its results.
+func variables(m *model.Method) []*types.Var {
+	sig := m.Func.Signature()
+	return slices.AppendSeq(slices.Collect(sig.Params().Variables()), sig.Results().Variables())
+}
+
+// nameVariables names variables(m). Those that the user named choose first.
+func nameVariables(locals *scope, vars []*types.Var, m *model.Method) []string {
+	names := make([]string, len(vars))
+	for i, v := range vars {
+		if name := v.Name(); name != "_" && token.IsIdentifier(name) && !locals.has(name) {
+			names[i] = locals.pick(name)
+		}
+	}
+	fallbacks := []string{"ctx"}
+	for _, v := range slices.Concat(m.Params, m.Results) {
+		fallbacks = append(fallbacks, v.WireName)
+	}
+	for i, fallback := range append(fallbacks, "err") {
+		if names[i] == "" {
+			names[i] = locals.pick(fallback)
+		}
+	}
+	return names
+}
+
+func addresses(names []string) []jen.Code {
+	codes := make([]jen.Code, len(names))
+	for i, name := range names {
+		codes[i] = jen.Op("&").Id(name)
+	}
+	return codes
+}

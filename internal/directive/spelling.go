@@ -1,0 +1,93 @@
+package directive
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// almost matches a comment that starts as a directive does, give or take case,
+// spaces and the kind of comment. It captures the space before "do", the space
+// after the colon, the name and the rest of the line.
+var almost = regexp.MustCompile(`(?i)^/[/*]+([\s\p{Zs}]*)do(?:gen)?[ \t]*:([ \t]*)([a-z]+)(.*)`)
+
+// Mentioned reports whether the source may hold a directive or a near miss. A
+// file for which it is false need not be parsed.
+func Mentioned(src []byte) bool {
+	const reach = 16 // bytes before a colon that can hold "dogen" and stray spaces
+	for i, b := range src {
+		if b != ':' {
+			continue
+		}
+		before := strings.ToLower(strings.TrimRight(string(src[max(i-reach, 0):i]), " \t"))
+		if strings.HasSuffix(before, "do") || strings.HasSuffix(before, "dogen") {
+			return true
+		}
+	}
+	return false
+}
+
+// nearMiss returns the directive that a comment was probably meant to be.
+func nearMiss(text string) (string, bool) {
+	m := almost.FindStringSubmatch(text)
+	if m == nil {
+		return "", false
+	}
+	if m[1] != "" && m[2] != "" {
+		// "// Do: retry the call later" is prose, but gofmt also makes
+		// "// do: retry maxRetries=2" out of a directive with one stray space.
+		rest, _, _ := strings.Cut(strings.TrimSuffix(m[4], "*/"), "//")
+		name := strings.ToLower(m[3])
+		return name, slices.Contains(names, name) && (len(strings.Fields(rest)) <= 1 || strings.Contains(rest, "="))
+	}
+	return closest(m[3], names)
+}
+
+// suggest says what to write instead of an unknown word.
+func suggest(word, prefix string, known []string) string {
+	if match, ok := closest(word, known); ok {
+		return "did you mean " + prefix + match + "?"
+	}
+	return "use one of " + prefix + strings.Join(known, ", "+prefix)
+}
+
+// closest returns the known word that is within two edits of word or, failing
+// that, contains it.
+func closest(word string, known []string) (string, bool) {
+	const longest = 32 // nothing longer is near a known word, and distance is quadratic
+	if len(word) > longest {
+		return "", false
+	}
+	word = strings.ToLower(word)
+	best, least := "", min(3, len(word)/2+1)
+	for _, k := range known {
+		if d := distance(word, strings.ToLower(k)); d < least {
+			best, least = k, d
+		}
+	}
+	for _, k := range known {
+		if best == "" && len(word) > 3 && strings.Contains(strings.ToLower(k), word) {
+			best = k
+		}
+	}
+	return best, best != ""
+}
+
+// distance counts the insertions, deletions and changes that turn a into b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

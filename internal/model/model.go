@@ -1,0 +1,76 @@
+// Package model describes annotated interfaces. The parser makes it, and
+// whatever writes code or reports about those interfaces reads it.
+package model
+
+import (
+	"go/token"
+	"go/types"
+)
+
+// Program is everything that one run found. If Diagnostics holds an error,
+// the rest is incomplete and nothing may be written from it.
+type Program struct {
+	Packages    []*Package // only those that have an annotated interface
+	Stale       []string   // dogen's own outputs whose source is gone or has no directive
+	Diagnostics Diagnostics
+}
+
+// Package is a package with its test files. An external test package is a
+// Package of its own.
+type Package struct {
+	Name  string
+	Path  string
+	Files []*File // by name, test files last
+
+	// Taken holds the names that its files declare at the top level, whichever
+	// build those files belong to. Old output is left out.
+	Taken map[string]bool
+}
+
+// File is a source file with at least one annotated interface.
+type File struct {
+	Path        string
+	Constraint  string            // the expression of its //go:build line, if any
+	ImportNames map[string]string // by path, the imports that it renames
+	Interfaces  []*Interface
+}
+
+// Interface is an interface that gets a stub and a dispatcher.
+type Interface struct {
+	Name       string
+	WireName   string // "cart.Cart", or what //do:name says
+	Doc        string // without directives
+	Pos        token.Position
+	Type       *types.TypeName
+	TypeParams []*types.TypeParam
+	Object     bool      // it carries //do:object
+	Methods    []*Method // in source order, embedded ones included
+	Errors     []Error   // by wire name
+}
+
+// Method is a method of an Interface, declared or embedded.
+type Method struct {
+	Name     string
+	Doc      string // without directives
+	Pos      token.Position
+	Func     *types.Func
+	Params   []Value // without the context
+	Results  []Value // without the error
+	Variadic bool    // the last parameter, whose Type is a slice, is written with ...
+	Policy   Policy
+	Key      string // //do:key as a parameter's wire name and then field names, or ""
+}
+
+// Value is a parameter or a result.
+type Value struct {
+	Name     string // "" if it is unnamed or blank
+	WireName string // "sku" or "arg0" for a parameter; "result" or "result2" for a result
+	Type     types.Type
+}
+
+// Error is a declared error: one that keeps its identity across the wire.
+type Error struct {
+	WireName string       // "ErrOutOfStock", or "io/fs.ErrNotExist" from another package
+	Object   types.Object // a variable, a constant or a type name
+	Type     types.Type   // for a type name T, whichever of T and *T is an error; otherwise nil
+}

@@ -1,0 +1,179 @@
+package parser
+
+import (
+	"cmp"
+	"fmt"
+	"go/token"
+	"go/types"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dogen/dogen/internal/directive"
+	"github.com/dogen/dogen/internal/inherit"
+	"github.com/dogen/dogen/internal/model"
+)
+
+// declaredErrors returns the errors that keep their identity for an interface
+// in src: those that //do:errors names, and the package's own.
+func (u *unit) declaredErrors(src *file, named []inherit.ErrorName) []model.Error {
+	declared := map[string]model.Error{}
+	for _, name := range named {
+		e, err := u.namedError(name)
+		if err != nil {
+			u.errorf(name.Pos, "//do:errors %s: %v", name.Text, err)
+			continue
+		}
+		declared[e.WireName] = e
+	}
+	for _, name := range u.pkg.Scope().Names() {
+		obj := u.pkg.Scope().Lookup(name)
+		if _, done := declared[name]; done || !u.declaresItself(obj) {
+			continue
+		}
+		e, ok := u.asError(obj)
+		if !ok {
+			continue
+		}
+		err := u.checkError(e, obj.Pos())
+		if home := u.fileAt(obj.Pos()); err == nil && !u.builtWith(src, home) {
+			err = fmt.Errorf("%s is not in every build that %s is in; move it, or name it in //do:errors", filepath.Base(home.path), filepath.Base(src.path))
+		}
+		if err != nil {
+			u.warnf(obj.Pos(), "%s will cross the wire as text only: %v", name, err)
+			continue
+		}
+		declared[name] = e
+	}
+	return slices.SortedFunc(maps.Values(declared), func(a, b model.Error) int { return cmp.Compare(a.WireName, b.WireName) })
+}
+
+// declaresItself reports whether obj, if it is an error, is declared without a
+// directive.
+func (u *unit) declaresItself(obj types.Object) bool {
+	if _, isType := obj.(*types.TypeName); !isType {
+		return strings.HasPrefix(obj.Name(), "Err")
+	}
+	// A second name for one of the package's exported types adds nothing.
+	named, ok := types.Unalias(obj.Type()).(*types.Named)
+	repeats := ok && named.Obj() != obj && named.Obj().Pkg() == u.pkg && named.Obj().Exported() && named.TypeArgs() == nil
+	return obj.Exported() && !repeats
+}
+
+// asError returns obj as a declared error, if it is an error value or a
+// concrete error type.
+func (u *unit) asError(obj types.Object) (model.Error, bool) {
+	e := model.Error{WireName: obj.Name(), Object: obj}
+	if path := obj.Pkg().Path(); path != u.pkg.Path() {
+		e.WireName = path + "." + obj.Name()
+	}
+	t := obj.Type()
+	if _, isType := obj.(*types.TypeName); !isType {
+		return e, isError(t)
+	}
+	if e.Type = t; !isError(t) {
+		e.Type = types.NewPointer(t)
+	}
+	return e, isError(e.Type) && !types.IsInterface(t)
+}
+
+// isError looks for the method itself, as types.Implements says yes to a type
+// that does not compile.
+func isError(t types.Type) bool {
+	want := errorType.Underlying().(*types.Interface).Method(0)
+	got, _, _ := types.LookupFieldOrMethod(t, false, nil, want.Name())
+	_, isMethod := got.(*types.Func)
+	return isMethod && types.Identical(got.Type(), want.Type())
+}
+
+// checkError says why an error type cannot cross. It reports warnings at pos.
+func (u *unit) checkError(e model.Error, pos token.Pos) error {
+	if e.Type == nil {
+		return nil
+	}
+	if named, ok := e.Object.Type().(interface {
+		TypeParams() *types.TypeParamList
+		TypeArgs() *types.TypeList
+	}); ok && named.TypeParams().Len() > named.TypeArgs().Len() {
+		return fmt.Errorf("it is generic; declare an alias for each instance, as in type IntError = %s[int]", e.Object.Name())
+	}
+	findings := u.wire.CheckError(e.Type, e.Object.Pos())
+	for _, f := range findings {
+		if !f.Warning {
+			return fmt.Errorf("%s", f.Message)
+		}
+	}
+	for _, f := range findings {
+		u.warnf(pos, "%s", f.Message)
+	}
+	return nil
+}
+
+// namedError resolves an argument of //do:errors.
+func (u *unit) namedError(name inherit.ErrorName) (model.Error, error) {
+	qualifier, ident := directive.SplitError(name.Text)
+	path, err := u.errorPackage(name, qualifier)
+	if err != nil {
+		return model.Error{}, err
+	}
+	pkg := u.pkg
+	if path != u.pkg.Path() {
+		if pkg, err = u.Import(path); err != nil {
+			return model.Error{}, fmt.Errorf("cannot load %s: %w", path, err)
+		}
+		if pkg.Name() == "main" || u.dependsOn(path, u.pkg.Path()) {
+			return model.Error{}, fmt.Errorf("package %s cannot import %s, which is a program or imports it in turn; move the error", u.pkg.Name(), path)
+		}
+	}
+	obj := pkg.Scope().Lookup(ident)
+	if obj == nil {
+		return model.Error{}, fmt.Errorf("%s has no %s", path, ident)
+	}
+	if pkg != u.pkg {
+		if err := u.reach(obj); err != nil {
+			return model.Error{}, err
+		}
+	}
+	e, ok := u.asError(obj)
+	if !ok {
+		return e, fmt.Errorf("%s is neither an error value nor a concrete error type", ident)
+	}
+	return e, u.checkError(e, name.Pos)
+}
+
+// errorPackage returns the import path that qualifier stands for. Go forbids
+// an import that only a comment uses, so the file need not have one.
+func (u *unit) errorPackage(name inherit.ErrorName, qualifier string) (string, error) {
+	if qualifier == "" {
+		return name.Package, nil
+	}
+	if path, ok := u.resolver.ImportPath(name.File, qualifier); ok {
+		return path, nil
+	}
+	if !token.IsIdentifier(qualifier) {
+		return qualifier, nil
+	}
+	if qualifier == name.File.Name.Name {
+		return name.Package, nil
+	}
+	var paths []string
+	for _, src := range u.files {
+		if path, ok := u.resolver.ImportPath(src.syntax, qualifier); ok && name.Package == u.pkg.Path() && !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	if len(paths) == 0 {
+		var err error
+		if paths, err = u.standard(qualifier); err != nil {
+			return "", err
+		}
+	}
+	switch len(paths) {
+	case 0:
+		return "", fmt.Errorf("no package %s is imported or in the standard library; write its whole import path before the dot", qualifier)
+	case 1:
+		return paths[0], nil
+	}
+	return "", fmt.Errorf("%s could be %s; write the whole import path before the dot", qualifier, strings.Join(paths, " or "))
+}

@@ -1,0 +1,193 @@
+package parser
+
+import (
+	"errors"
+	"go/ast"
+	"go/parser"
+	"go/scanner"
+	"go/token"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dogen/dogen/internal/directive"
+	"github.com/dogen/dogen/internal/model"
+)
+
+// folder is the Go files of one directory.
+type folder struct {
+	path    string // the import path
+	sources []*file
+	outputs []*file // what dogen wrote before
+}
+
+// role says which package of its directory a file belongs to. Each role can
+// use the declarations of those before it.
+type role int
+
+const (
+	inPackage role = iota
+	inTest
+	inExternalTest
+)
+
+type file struct {
+	path    string
+	content []byte
+	role    role
+	built   bool // the go command picks it for this build
+
+	syntax     *ast.File // nil until it is parsed
+	syntaxErrs scanner.ErrorList
+	annotated  []*ast.TypeSpec
+}
+
+func (l *loader) readFolder(p listing) (*folder, error) {
+	f := &folder{path: p.ImportPath}
+	built := setOf(p.built())
+	external := setOf(p.XTestGoFiles)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(p.built(), p.IgnoredGoFiles...)))) {
+		src := &file{path: filepath.Join(p.Dir, name), built: built[name]}
+		var err error
+		if src.content, err = os.ReadFile(src.path); err != nil {
+			return nil, err
+		}
+		if external[name] {
+			src.role = inExternalTest
+		} else if strings.HasSuffix(name, "_test.go") {
+			src.role = inTest
+		}
+		if model.IsOutput(src.path, src.content) {
+			f.outputs = append(f.outputs, src)
+			continue
+		}
+		f.sources = append(f.sources, src)
+		if directive.Mentioned(src.content) {
+			l.scan(src)
+		}
+	}
+	return f, nil
+}
+
+func setOf(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
+
+// scan finds a file's annotated types, and reports its wrong directives.
+func (l *loader) scan(src *file) {
+	l.parse(src)
+	directives := directive.Scan(src.syntax)
+	for _, decl := range src.syntax.Decls {
+		if group, ok := decl.(*ast.GenDecl); ok && group.Tok == token.TYPE {
+			for _, spec := range group.Specs {
+				if spec := spec.(*ast.TypeSpec); directives.Annotated(spec) {
+					src.annotated = append(src.annotated, spec)
+				}
+			}
+		}
+	}
+	if src.built && l.checkSyntax(src) {
+		for _, p := range directives.Problems {
+			l.errorf(p.Pos, "%s", p.Message)
+		}
+	}
+}
+
+func (l *loader) parse(src *file) {
+	if src.syntax == nil {
+		var err error
+		src.syntax, err = parser.ParseFile(l.fset, src.path, src.content, parser.ParseComments|parser.SkipObjectResolution)
+		errors.As(err, &src.syntaxErrs)
+	}
+}
+
+// checkSyntax reports the first syntax error of a file that may have lost a
+// declaration to it. Errors that stay inside a function's body do no harm.
+func (l *loader) checkSyntax(src *file) bool {
+	for _, err := range src.syntaxErrs {
+		pos := src.syntax.FileStart + token.Pos(err.Pos.Offset)
+		if !slices.ContainsFunc(src.syntax.Decls, func(decl ast.Decl) bool {
+			fn, ok := decl.(*ast.FuncDecl)
+			return ok && fn.Body != nil && fn.Body.Lbrace < pos && pos <= fn.Body.Rbrace && pos < src.syntax.FileEnd
+		}) {
+			l.diags.Errorf(src.syntaxErrs[0].Pos, "%s", src.syntaxErrs[0].Msg)
+			return false
+		}
+	}
+	return true
+}
+
+// files returns the built sources that have one of the roles.
+func (f *folder) files(roles ...role) []*file {
+	return slices.DeleteFunc(slices.Clone(f.sources), func(src *file) bool {
+		return !src.built || !slices.Contains(roles, src.role)
+	})
+}
+
+// needed returns the roles whose files must be type-checked.
+func (f *folder) needed() []role {
+	last := role(-1)
+	for _, src := range f.sources {
+		if src.built && len(src.annotated) > 0 {
+			last = max(last, src.role)
+		}
+	}
+	return []role{inPackage, inTest, inExternalTest}[:last+1]
+}
+
+func (f *folder) sourceOf(output *file) *file {
+	path, _ := model.SourcePath(output.path)
+	i, found := slices.BinarySearchFunc(f.sources, path, func(src *file, path string) int { return strings.Compare(src.path, path) })
+	if !found {
+		return nil
+	}
+	return f.sources[i]
+}
+
+// stale returns the outputs to remove. One whose source belongs to another
+// build stays for as long as that source may have a directive.
+func (f *folder) stale() []string {
+	var paths []string
+	for _, output := range f.outputs {
+		if src := f.sourceOf(output); src == nil || len(src.annotated) == 0 && (src.built || len(src.syntaxErrs) == 0) {
+			paths = append(paths, output.path)
+		}
+	}
+	return paths
+}
+
+// taken returns the names that generated code in the package must not declare.
+// It looks at the files of every build, so that the output is the same for all.
+func (f *folder) taken(pkgName string) map[string]bool {
+	names := map[string]bool{}
+	for _, src := range f.sources {
+		if src.syntax.Name.Name != pkgName {
+			continue
+		}
+		for _, decl := range src.syntax.Decls {
+			switch decl := decl.(type) {
+			case *ast.FuncDecl:
+				if decl.Recv == nil {
+					names[decl.Name.Name] = true
+				}
+			case *ast.GenDecl:
+				for _, spec := range decl.Specs {
+					switch spec := spec.(type) {
+					case *ast.TypeSpec:
+						names[spec.Name.Name] = true
+					case *ast.ValueSpec:
+						for _, name := range spec.Names {
+							names[name.Name] = true
+						}
+					}
+				}
+			}
+		}
+	}
+	return names
+}

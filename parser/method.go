@@ -1,0 +1,98 @@
+package parser
+
+import (
+	"cmp"
+	"fmt"
+	"go/token"
+	"go/types"
+	"slices"
+	"strconv"
+
+	"github.com/dogen/dogen/internal/inherit"
+	"github.com/dogen/dogen/internal/model"
+)
+
+const needsContext = "the first parameter must be a context.Context; add ctx context.Context"
+
+var errorType = types.Universe.Lookup("error").Type()
+
+// method builds and checks the model of one method of iface.
+func (u *unit) method(iface *model.Interface, fn *types.Func, resolved inherit.Method) *model.Method {
+	sig := fn.Signature()
+	m := &model.Method{
+		Name: fn.Name(), Doc: resolved.Doc, Pos: u.fset.Position(resolved.Pos),
+		Func: fn, Variadic: sig.Variadic(), Policy: resolved.Policy,
+	}
+	pos := u.within(resolved.Pos, resolved.Via)
+	if !fn.Exported() && fn.Pkg().Path() != u.pkg.Path() {
+		u.errorf(pos, "%s is unexported in package %s, so no stub here can implement it; list the methods that you need instead", m.Name, fn.Pkg().Name())
+		return m
+	}
+
+	params, results := slices.Collect(sig.Params().Variables()), slices.Collect(sig.Results().Variables())
+	hasContext := len(params) > 0 && isContext(params[0].Type())
+	if hasContext {
+		u.checkSpelling(iface, params[0].Type(), pos, m.Name)
+		params = params[1:]
+	} else if len(params) == 0 || params[0].Type() != types.Typ[types.Invalid] {
+		u.errorf(pos, "%s: %s", m.Name, needsContext)
+	}
+	if last := len(results) - 1; last >= 0 && types.Identical(results[last].Type(), errorType) {
+		u.checkSpelling(iface, results[last].Type(), pos, m.Name)
+		results = results[:last]
+	} else {
+		u.errorf(pos, "%s: the last result must be an error, since any call can fail; add one", m.Name)
+	}
+
+	names := make([]string, len(params))
+	for i, v := range params {
+		names[i] = nameOf(v)
+	}
+	for i, wireName := range inherit.WireNames(names) {
+		m.Params = append(m.Params, model.Value{Name: names[i], WireName: wireName, Type: params[i].Type()})
+		u.checkValue(iface, params[i], pos, fmt.Sprintf("%s: parameter %s", m.Name, wireName))
+	}
+	for i, v := range results {
+		value := model.Value{Name: nameOf(v), WireName: "result", Type: v.Type()}
+		if i > 0 {
+			value.WireName += strconv.Itoa(i + 1)
+		}
+		m.Results = append(m.Results, value)
+		u.checkValue(iface, v, pos, fmt.Sprintf("%s: result %s", m.Name, cmp.Or(value.Name, strconv.Itoa(i+1))))
+	}
+	if key := resolved.Key; key != nil && hasContext && key.Param < len(m.Params) {
+		m.Key = u.key(m.Params[key.Param], key)
+	}
+	return m
+}
+
+// checkValue checks that a parameter or result can be written in generated
+// code, and can cross the wire.
+func (u *unit) checkValue(iface *model.Interface, v *types.Var, method token.Pos, what string) {
+	pos := u.within(v.Pos(), method)
+	u.checkSpelling(iface, v.Type(), pos, what)
+	for _, f := range u.wire.Check(v.Type(), v.Pos()) {
+		if f.Warning {
+			u.warnf(pos, "%s: %s", what, f.Message)
+			continue
+		}
+		// The compiler's own words say more about the parameter's own type.
+		if !u.explainBroken(f.Broken) || f.Broken != v.Pos() {
+			u.errorf(pos, "%s: %s", what, f.Message)
+		}
+	}
+}
+
+func isContext(t types.Type) bool {
+	named, ok := types.Unalias(t).(*types.Named)
+	return ok && named.Obj().Name() == "Context" && named.Obj().Pkg().Path() == "context"
+}
+
+// nameOf returns the name that the source gives v. Export data makes up names
+// such as ~r0 for those that have none.
+func nameOf(v *types.Var) string {
+	if v.Name() == "_" || !token.IsIdentifier(v.Name()) {
+		return ""
+	}
+	return v.Name()
+}
