@@ -32,7 +32,7 @@ const expiriesPerClaim = 4
 type Memory struct {
 	mu       sync.Mutex
 	clock    int64 // microseconds, like every time below; it never runs backward
-	free     int   // what is left of MaxBytes
+	maxBytes int
 	index    map[Digest]slot
 	records  slab
 	outcomes map[slot][]byte
@@ -44,6 +44,7 @@ type Memory struct {
 type kind struct {
 	retention int64
 	horizon   int64
+	bytes     int
 	queue     queue
 }
 
@@ -57,7 +58,7 @@ func NewMemory(opts ...MemoryOption) *Memory {
 	if err := errors.Join(config.periods.Validate(), policy.CheckPositive("MaxBytes", config.maxBytes)); err != nil {
 		panic("ledger.NewMemory: " + err.Error())
 	}
-	m := &Memory{free: config.maxBytes, index: map[Digest]slot{}, outcomes: map[slot][]byte{}}
+	m := &Memory{maxBytes: config.maxBytes, index: map[Digest]slot{}, outcomes: map[slot][]byte{}}
 	start := m.tick()
 	m.random = kind{retention: config.periods.Random.Microseconds(), horizon: start, queue: queue{records: &m.records}}
 	m.chosen = kind{retention: config.periods.Chosen.Microseconds(), horizon: start, queue: queue{records: &m.records}}
@@ -82,7 +83,7 @@ func (m *Memory) Claim(_ context.Context, c Claim) (Record, error) {
 	if c.IsStale(now, time.UnixMicro(k.horizon)) {
 		return Record{State: Stale, Now: now}, nil
 	}
-	if err := m.reserve(recordCost); err != nil {
+	if err := m.reserve(k, recordCost); err != nil {
 		return Record{}, err
 	}
 	r := record{id: c.ID, fingerprint: c.Fingerprint, owner: c.Owner, date: c.Date(now).UnixMicro(), leaseEnd: m.leaseEnd(c), chosen: c.Chosen}
@@ -145,7 +146,7 @@ func (m *Memory) Finish(_ context.Context, c Claim, outcome []byte) error {
 		// Lease the record meanwhile, so that it is not dropped to make room for its own outcome.
 		leaseEnd := r.leaseEnd
 		r.leaseEnd = max(leaseEnd, m.clock+1)
-		if err := m.reserve(outcomeCost + len(outcome)); err != nil {
+		if err := m.reserve(m.kind(r.chosen), outcomeCost+len(outcome)); err != nil {
 			r.leaseEnd = leaseEnd
 			return err
 		}
@@ -199,14 +200,18 @@ func (m *Memory) expire(k *kind) {
 	}
 }
 
-// reserve takes n of the free bytes, dropping what it may to find them.
-func (m *Memory) reserve(n int) error {
-	for m.free < n {
-		if !m.dropOldest(&m.chosen, m.clock-m.chosen.retention) && !m.dropOldest(&m.random, m.clock) {
+// reserve finds n bytes for k, dropping what it may. It drops no random key early
+// if dropping them all would not be enough.
+func (m *Memory) reserve(k *kind, n int) error {
+	for m.random.bytes+m.chosen.bytes+n > m.maxBytes {
+		if m.dropOldest(&m.chosen, m.clock-m.chosen.retention) {
+			continue
+		}
+		if m.chosen.bytes+n > m.maxBytes || !m.dropOldest(&m.random, m.clock) {
 			return fmt.Errorf("%w: raise ledger.MaxBytes", ErrFull)
 		}
 	}
-	m.free -= n
+	k.bytes += n
 	return nil
 }
 
@@ -229,12 +234,13 @@ func (m *Memory) dropOldest(k *kind, before int64) bool {
 
 func (m *Memory) remove(s slot) {
 	r := m.records.at(s)
-	m.free += recordCost
+	k := m.kind(r.chosen)
+	k.bytes -= recordCost
 	if outcome, ok := m.outcomes[s]; ok {
-		m.free += outcomeCost + len(outcome)
+		k.bytes -= outcomeCost + len(outcome)
 		delete(m.outcomes, s)
 	}
 	delete(m.index, r.id)
-	m.kind(r.chosen).queue.remove(s)
+	k.queue.remove(s)
 	m.records.remove(s)
 }
