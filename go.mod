@@ -39,3 +39,5 @@ require (
 	modernc.org/memory v1.13.0 // indirect
 	modernc.org/sqlite v1.62.0 // indirect
 )
+
+tool github.com/dogen/dogen/cmd/dogen
