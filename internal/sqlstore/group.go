@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"runtime"
 	"sync"
 
 	"github.com/dogen/dogen/runtime/ledger"
@@ -50,7 +51,7 @@ type Result struct {
 // waiting. If that fails, each of them is made again alone by its own caller,
 // so a bad or blocked write harms no other. ctx must come from [Core.Bound].
 func (k *Core) Write(ctx context.Context, op Op, c ledger.Claim, outcome []byte) (Result, error) {
-	w := &Write{Op: op, Claim: c, ctx: ctx, done: make(chan struct{})}
+	w := &Write{Op: op, Claim: c, ctx: ctx}
 	if op == Finish {
 		// The write may still be in flight when its caller has given up.
 		w.Outcome = append([]byte{}, outcome...)
@@ -58,13 +59,18 @@ func (k *Core) Write(ctx context.Context, op Op, c ledger.Claim, outcome []byte)
 	if k.life.Err() != nil {
 		return Result{}, errClosed
 	}
-	k.queue.add(w)
-	select {
-	case <-w.done:
-	case <-ctx.Done():
-		return Result{}, ctx.Err()
-	case <-k.life.Done():
-		return Result{}, errClosed
+	if k.queue.join(w) {
+		// Waking another goroutine would cost a lone write a tenth of its time.
+		w.Skipped = k.Commit(ctx, func() []*Write { return []*Write{w} }, false) != nil
+		k.queue.landed(1)
+	} else {
+		select {
+		case <-w.done:
+		case <-ctx.Done():
+			return Result{}, ctx.Err()
+		case <-k.life.Done():
+			return Result{}, errClosed
+		}
 	}
 	if !w.Skipped {
 		return w.Result, nil
@@ -100,9 +106,6 @@ func (k *Core) commitGroups() {
 }
 
 func (k *Core) commitGroup() {
-	if !k.queue.waiting() {
-		return
-	}
 	ctx, cancel := k.Bound(k.life)
 	defer cancel()
 	var group []*Write
@@ -118,39 +121,49 @@ func (k *Core) commitGroup() {
 		w.Skipped = w.Skipped || err != nil
 		close(w.done)
 	}
+	runtime.Gosched() // lets those callers join the next group
+	k.queue.landed(len(group))
 }
 
 // A queue holds the writes that wait. Renewals go first: a lease must not lapse
 // because of a backlog, least of all to a claim in that backlog.
 type queue struct {
-	wake chan struct{}
+	wake chan struct{} // starts the next group
 
 	mu               sync.Mutex
 	renewals, others []*Write
+	inFlight         bool // always set while a write waits
+	crowded          bool // the last group had several writes
 }
 
-func (q *queue) add(w *Write) {
+// join queues w, unless it is alone. Then its caller must commit it.
+func (q *queue) join(w *Write) (alone bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if !q.inFlight {
+		q.inFlight = true
+		if !q.crowded {
+			return true
+		}
+		q.wake <- struct{}{}
+	}
+	w.done = make(chan struct{})
 	if w.Op == Renew {
 		q.renewals = append(q.renewals, w)
 	} else {
 		q.others = append(q.others, w)
 	}
-	q.signal()
+	return false
 }
 
-func (q *queue) signal() {
-	select {
-	case q.wake <- struct{}{}:
-	default:
-	}
-}
-
-func (q *queue) waiting() bool {
+// landed ends the flight of a group, and starts the next if there is one.
+func (q *queue) landed(size int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.renewals)+len(q.others) > 0
+	q.crowded = size > 1
+	if q.inFlight = len(q.renewals)+len(q.others) > 0; q.inFlight {
+		q.wake <- struct{}{}
+	}
 }
 
 // take removes the next group, leaving out writes whose callers have gone.
@@ -162,7 +175,6 @@ func (q *queue) take() []*Write {
 	for _, line := range []*[]*Write{&q.renewals, &q.others} {
 		for len(*line) > 0 {
 			if len(group) == maxGroup || size >= maxGroupBytes {
-				q.signal()
 				return group
 			}
 			w := (*line)[0]

@@ -3,8 +3,13 @@
 package storetest
 
 import (
+	"encoding/binary"
 	"io"
+	"math/rand/v2"
 	"testing"
+	"time"
+
+	"github.com/dogen/dogen/runtime/ledger"
 )
 
 // Opened checks the results of an Open, and closes c when the test ends.
@@ -25,4 +30,12 @@ func Must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// NewClaim returns the claim of a call that is sent now and stores its outcome.
+func NewClaim() ledger.Claim {
+	c := ledger.Claim{Owner: rand.Uint64(), Stamp: time.Now(), Lease: time.Minute}
+	binary.BigEndian.PutUint64(c.ID[:8], rand.Uint64())
+	binary.BigEndian.PutUint64(c.ID[8:], rand.Uint64())
+	return c
 }

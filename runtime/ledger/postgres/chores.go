@@ -24,13 +24,8 @@ WITH dropped AS (
 )
 SELECT count(*) = $3 FROM dropped`
 
-// noJIT is for statements whose estimated cost grows with the table, although
-// their LIMIT keeps them short.
-const noJIT = "SET LOCAL jit = off"
-
 func (l *Ledger) collect(ctx context.Context, chosen bool, kept time.Duration) (more bool, err error) {
 	err = l.updateAlone(ctx, func(b *pgx.Batch) {
-		b.Queue(noJIT)
 		b.Queue(collectRecords, chosen, kept.Microseconds(), sqlstore.CollectLimit).QueryRow(scan(&more))
 	})
 	return more, err
@@ -73,7 +68,6 @@ SELECT count(*) = $1 FROM dropped`
 // sweep clears up after transactions.
 func (l *Ledger) sweep(ctx context.Context) (more bool, err error) {
 	err = l.updateAlone(ctx, func(b *pgx.Batch) {
-		b.Queue(noJIT)
 		b.Queue(endAbandoned, l.space)
 		b.Queue(dropLeases)
 		b.Queue(dropObjects, sqlstore.CollectLimit).QueryRow(scan(&more))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"time"
@@ -15,24 +16,31 @@ import (
 	"github.com/dogen/dogen/internal/sqlstore"
 )
 
-// now is the store's clock. As a subquery it is read once for a statement.
-const now = "(SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint)"
+// now is the store's clock.
+const now = "(date_part('epoch', statement_timestamp()) * 1000000)::bigint"
 
 // durable makes the commit wait for the disk, and keeps any stronger setting.
 const durable = `CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
 
-// guarded starts each of the ledger's transactions, with [Ledger.guard] for its
-// arguments. The lock shows the transaction's lease to [Ledger.sweep].
-const guarded = `SELECT ` + durable + `, set_config('lock_timeout', $1, true), pg_advisory_xact_lock_shared($2, $3)::text`
+// guardCalls start each of the ledger's transactions, with [Ledger.guard] for the
+// parameters from n on. The lock shows the transaction's lease to [Ledger.sweep].
+func guardCalls(n int) string {
+	return fmt.Sprintf("%s, set_config('lock_timeout', $%d, true), pg_advisory_xact_lock_shared($%d, $%d)::text", durable, n, n+1, n+2)
+}
+
+var (
+	guardOnly = "SELECT " + guardCalls(1)
+
+	// guardAndPlan also stops PostgreSQL from planning for a table that is small
+	// now, and from planning anew for each size of group.
+	guardAndPlan = guardOnly + `, set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
+		set_config('plan_cache_mode', 'force_generic_plan', true)`
+)
 
 func (l *Ledger) guard(lockWait, lease time.Duration) []any {
 	millis := func(d time.Duration) int64 { return min(max(d.Milliseconds(), 1), math.MaxInt32) }
 	return []any{strconv.FormatInt(millis(lockWait), 10), l.space, millis(lease)}
 }
-
-// byIndex stops PostgreSQL from planning for a table that is small now, and
-// from planning anew for each size of group.
-const byIndex = `, set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`
 
 // lockWait is a little less than the whole wait, so that a lock is named as the
 // cause and the connection is kept.
@@ -40,7 +48,7 @@ func (l *Ledger) lockWait() time.Duration { return l.core.Wait * 4 / 5 }
 
 // update commits the statements that fill queues, in one round trip. Whatever
 // the database's default, each of them sees all that was committed before it.
-func (l *Ledger) update(ctx context.Context, lockWait time.Duration, fill func(*pgx.Batch)) error {
+func (l *Ledger) update(ctx context.Context, fill func(*pgx.Batch)) error {
 	conn, err := l.own.Conn(ctx)
 	if err != nil {
 		return err
@@ -48,8 +56,6 @@ func (l *Ledger) update(ctx context.Context, lockWait time.Duration, fill func(*
 	defer conn.Close()
 	var b pgx.Batch
 	b.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
-	deadline, _ := ctx.Deadline()
-	b.Queue(guarded+byIndex, l.guard(lockWait, time.Until(deadline))...)
 	fill(&b)
 	b.Queue("COMMIT")
 	return withPgx(conn, func(c *pgx.Conn) error {
@@ -99,7 +105,12 @@ func persist(ctx context.Context, db *sql.DB, f func() error) error {
 
 // updateAlone is update for a caller that nobody is queued behind.
 func (l *Ledger) updateAlone(ctx context.Context, fill func(*pgx.Batch)) error {
-	return persist(ctx, l.own, func() error { return l.update(ctx, l.lockWait(), fill) })
+	return persist(ctx, l.own, func() error {
+		return l.update(ctx, func(b *pgx.Batch) {
+			b.Queue(guardAndPlan, l.guard(l.lockWait(), sqlstore.LongWait)...)
+			fill(b)
+		})
+	})
 }
 
 func scan(targets ...any) func(pgx.Row) error {

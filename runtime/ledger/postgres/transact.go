@@ -128,7 +128,7 @@ func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error)
 	if err := t.send(ctx, func(b *pgx.Batch) {
 		b.Queue("SELECT pg_backend_pid(), current_setting('transaction_isolation'), current_setting('lock_timeout')").
 			QueryRow(scan(&pid, &isolation, &usersTimeout))
-		b.Queue(guarded, l.guard(l.lockWait(), lease)...)
+		b.Queue(guardOnly, l.guard(l.lockWait(), lease)...)
 		b.Queue("SELECT pg_try_advisory_xact_lock($1)", l.lockOf(c.ID)).QueryRow(scan(&locked))
 	}); err != nil {
 		return none, err

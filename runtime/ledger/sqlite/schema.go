@@ -6,8 +6,6 @@ import (
 	_ "embed"
 	"time"
 
-	sqlite3 "modernc.org/sqlite/lib"
-
 	"github.com/dogen/dogen/internal/sqlstore"
 )
 
@@ -20,7 +18,7 @@ func Schema() string { return schema }
 
 // prepareFile creates the tables or checks them. A file that it refuses is left
 // as it was.
-func prepareFile(ctx context.Context, conn *sql.Conn, wal bool) error {
+func prepareFile(ctx context.Context, conn *sql.Conn) error {
 	tx, err := conn.BeginTx(ctx, nil) // immediate, so processes that start at once take turns
 	if err != nil {
 		return err
@@ -45,14 +43,5 @@ func prepareFile(ctx context.Context, conn *sql.Conn, wal bool) error {
 	if err := sqlstore.CheckHorizons(tx.QueryRowContext(ctx, sqlstore.CountHorizons)); err != nil {
 		return err
 	}
-	if err := tx.Commit(); err != nil || !wal {
-		return err
-	}
-	for {
-		// This turns a read lock into a write lock, for which SQLite never waits.
-		if _, err := conn.ExecContext(ctx, "PRAGMA journal_mode = WAL"); !hasCode(err, sqlite3.SQLITE_BUSY) {
-			return err
-		}
-		time.Sleep(5 * time.Millisecond)
-	}
+	return tx.Commit()
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	sqlite3 "modernc.org/sqlite/lib"
+
 	"github.com/dogen/dogen/internal/sqlstore"
 )
 
@@ -39,6 +41,9 @@ type writer struct {
 	prepared map[string]*sql.Stmt
 }
 
+// IDs are random, so all of their index is hot. This cache holds two million.
+const writerSettings = "PRAGMA busy_timeout = 0; PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 1000"
+
 // openWriter takes charge of db, and closes it if it fails.
 func openWriter(ctx context.Context, db *sql.DB, wal bool) (*writer, error) {
 	ctx, cancel := context.WithTimeout(ctx, sqlstore.LongWait)
@@ -48,9 +53,11 @@ func openWriter(ctx context.Context, db *sql.DB, wal bool) (*writer, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	w := &writer{turn: newTurn(), db: db, conn: conn, prepared: map[string]*sql.Stmt{}}
-	if err = prepareFile(ctx, conn, wal); err == nil {
-		// Keys are random, so all of their index is hot. This holds two million.
-		_, err = conn.ExecContext(ctx, "PRAGMA cache_size = -65536")
+	if err = prepareFile(ctx, conn); err == nil {
+		_, err = conn.ExecContext(ctx, writerSettings)
+	}
+	if err == nil && wal {
+		err = w.lock(ctx, "PRAGMA journal_mode = WAL")
 	}
 	if err != nil {
 		if ctx.Err() != nil {
@@ -82,16 +89,28 @@ func (w *writer) prepare(query string) (*sql.Stmt, error) {
 	return stmt, err
 }
 
-func (w *writer) execContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+func (w *writer) Exec(query string, args ...any) (sql.Result, error) {
 	stmt, err := w.prepare(query)
 	if err != nil {
 		return nil, err
 	}
-	return stmt.ExecContext(ctx, args...)
+	return stmt.Exec(args...)
 }
 
-func (w *writer) Exec(query string, args ...any) (sql.Result, error) {
-	return w.execContext(context.Background(), query, args...)
+// lock runs a statement that needs a lock which another connection may hold.
+// SQLite's own waiting backs off to a tenth of a second, and would lose every
+// race against a busy process.
+func (w *writer) lock(ctx context.Context, query string) error {
+	for {
+		if _, err := w.Exec(query); !hasCode(err, sqlite3.SQLITE_BUSY) {
+			return err
+		}
+		select {
+		case <-time.After(time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 func (w *writer) Query(query string, args ...any) (*sql.Rows, error) {
@@ -110,17 +129,15 @@ func (w *writer) update(ctx context.Context, f func(*records) error) error {
 	defer w.turn.give()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_, err := w.execContext(ctx, "BEGIN IMMEDIATE")
-	if err == nil {
-		err = f(newRecords(w))
+	if err := w.lock(ctx, "BEGIN IMMEDIATE"); err != nil {
+		return err
 	}
+	err := f(newRecords(w))
 	if err == nil {
-		_, err = w.execContext(ctx, "COMMIT")
+		err = w.lock(ctx, "COMMIT")
 	}
 	if err != nil {
-		// Even a BEGIN that reports an ended context may have begun. This fails
-		// if there is no transaction, which is as good.
-		_, _ = w.Exec("ROLLBACK")
+		_, _ = w.Exec("ROLLBACK") // fails if SQLite has rolled back by itself
 	}
 	return err
 }
