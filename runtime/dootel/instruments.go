@@ -1,0 +1,88 @@
+package dootel
+
+import (
+	"cmp"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
+
+	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/runtime/do"
+)
+
+type instruments struct {
+	calls, attempts, recovered, gaveUp metric.Int64Counter
+	arrivals, replays, stale           metric.Int64Counter
+	duration, backoff, ledger          metric.Float64Histogram
+}
+
+func newInstruments(m metric.Meter) instruments {
+	counter := func(name, unit, description string) metric.Int64Counter {
+		c, err := m.Int64Counter(name, metric.WithUnit(unit), metric.WithDescription(description))
+		if err != nil {
+			otel.Handle(err)
+			return noop.Int64Counter{}
+		}
+		return c
+	}
+	seconds := func(name, description string) metric.Float64Histogram {
+		// The SDK's own buckets suit milliseconds.
+		buckets := metric.WithExplicitBucketBoundaries(.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60)
+		h, err := m.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(description), buckets)
+		if err != nil {
+			otel.Handle(err)
+			return noop.Float64Histogram{}
+		}
+		return h
+	}
+	return instruments{
+		calls:     counter("dogen.client.calls", "{call}", "Calls, however many attempts each took."),
+		attempts:  counter("dogen.client.attempts", "{attempt}", "Attempts, first ones included."),
+		recovered: counter("dogen.client.recovered", "{call}", "Calls that got the method's outcome after a failed attempt."),
+		gaveUp:    counter("dogen.client.gave_up", "{call}", "Calls that ran out of retries, time or budget."),
+		duration:  seconds("dogen.client.duration", "The time of a whole call."),
+		backoff:   seconds("dogen.client.backoff", "The time that a retried call spent between attempts."),
+		arrivals:  counter("dogen.server.attempts", "{attempt}", "Attempts that arrived."),
+		replays:   counter("dogen.server.replays", "{attempt}", "Attempts that the ledger knew, and kept from running the method."),
+		stale:     counter("dogen.server.stale", "{attempt}", "Attempts refused because the ledger cannot speak for their time."),
+		ledger:    seconds("dogen.server.ledger.duration", "The time that an attempt spent in the ledger."),
+	}
+}
+
+const (
+	keyOutcome  = attribute.Key("dogen.outcome")
+	keyCode     = attribute.Key("dogen.code")
+	keyGaveUp   = attribute.Key("dogen.gave_up")
+	keyAttempt  = attribute.Key("dogen.attempt")
+	keyAttempts = attribute.Key("dogen.attempts")
+	keyBackoff  = attribute.Key("dogen.backoff")
+	keyReplay   = attribute.Key("dogen.replay")
+	keyRan      = attribute.Key("dogen.ran")
+)
+
+// other is what OpenTelemetry's conventions call a value outside a known set.
+const other = "_OTHER"
+
+// identify returns a span's name, and the attributes that everything carries.
+// The slice is full, so appending to it copies it.
+func identify(info do.CallInfo) (string, []attribute.KeyValue) {
+	method := cmp.Or(info.Method, other)
+	return info.Service + "/" + method, []attribute.KeyValue{
+		attribute.String("rpc.system", "dogen"),
+		attribute.String("rpc.service", info.Service),
+		attribute.String("rpc.method", method),
+	}
+}
+
+// withCode adds a problem's code, if there is one. A peer cannot invent labels.
+func withCode(attrs []attribute.KeyValue, code string) []attribute.KeyValue {
+	if code == "" {
+		return attrs
+	}
+	if _, known := wire.Statuses[code]; !known {
+		code = other
+	}
+	return append(attrs, keyCode.String(code))
+}
