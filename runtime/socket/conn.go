@@ -1,0 +1,245 @@
+package socket
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+)
+
+const (
+	// maxMessage bounds the WebSocket messages that we write. A frame may span several.
+	maxMessage = 128 << 10
+
+	defaultPingInterval = 5 * time.Second
+
+	// deadAfter is how many ping intervals may pass with no sign of life.
+	deadAfter = 3
+)
+
+var errSilent = errors.New("the peer has stopped answering pings")
+
+// An end is the client's or the server's part of a connection.
+type end interface {
+	// receive consumes the frame that p begins, if its kind is one that this end reads.
+	receive(p prefix) (known bool, err error)
+	// gather adds frames to a batch that is about to be written, and says whether
+	// it has more. It holds conn.mu.
+	gather(batch []byte) (_ []byte, more bool)
+	// tick is called once in each ping interval.
+	tick()
+}
+
+// A conn is a stream of frames each way over one WebSocket.
+//
+// One goroutine at a time has the turn to write, and writes all that has gathered
+// in one message. So the more calls there are, the fewer system calls each costs.
+type conn struct {
+	end  end
+	ws   *websocket.Conn
+	in   *bufio.Reader
+	wake chan struct{} // passes the turn to writeLoop
+
+	ended context.Context
+	fail  context.CancelCauseFunc // ends the connection; the first cause stands
+
+	heard   atomic.Uint64 // counts reads
+	writes  atomic.Uint64 // counts each write's start and its end, so it is odd during one
+	unacked atomic.Int64  // bytes read since the last write
+	paused  atomic.Bool   // we are not reading, so silence means nothing
+
+	message io.Reader // the one being read
+	spare   []byte    // belongs to whoever has the turn
+
+	mu      sync.Mutex
+	out     []byte // frames to write
+	owePing bool
+	owePong bool
+	more    bool // there is something to write
+	writing bool // someone has the turn
+}
+
+// init readies c to gather frames. They are written once [conn.run] is called.
+func (c *conn) init(e end) {
+	c.end, c.wake, c.writing = e, make(chan struct{}, 1), true
+	c.ended, c.fail = context.WithCancelCause(context.Background())
+}
+
+// run serves the connection until it ends.
+func (c *conn) run(ws *websocket.Conn, pingInterval time.Duration) {
+	ws.SetReadLimit(-1) // frames have limits of their own, and no message is held whole
+	c.ws, c.in = ws, bufio.NewReaderSize(c, 8<<10)
+	c.wake <- struct{}{}
+	var loops sync.WaitGroup
+	loops.Go(c.writeLoop)
+	loops.Go(func() { c.fail(c.readLoop()) })
+	c.watch(pingInterval)
+	_ = ws.CloseNow() // a closing handshake would wait for a peer that may be dead
+	loops.Wait()
+}
+
+// Read joins the WebSocket's messages into one stream.
+func (c *conn) Read(p []byte) (n int, err error) {
+	for n == 0 {
+		if c.message == nil {
+			var format websocket.MessageType
+			if format, c.message, err = c.ws.Reader(context.Background()); err != nil {
+				return 0, err
+			}
+			if format != websocket.MessageBinary {
+				return 0, errors.New("the peer sent a text message")
+			}
+		}
+		if n, err = c.message.Read(p); errors.Is(err, io.EOF) {
+			c.message = nil
+		} else if err != nil {
+			return 0, err // bytes that come with an error have not been unmasked
+		}
+	}
+	c.heard.Add(1)
+	// The peer's ping may be stuck behind all that it is sending us.
+	if c.unacked.Add(int64(n)) >= maxMessage {
+		c.unacked.Store(0)
+		c.owe(&c.owePong)
+	}
+	return n, nil
+}
+
+func (c *conn) readLoop() error {
+	for {
+		p, err := readPrefix(c.in)
+		if err != nil {
+			return err
+		}
+		known, err := c.end.receive(p)
+		if !known {
+			if p.kind == kindPing {
+				c.owe(&c.owePong)
+			}
+			err = skip(c.in, p.head+p.body)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// owe asks for a ping or a pong. They are flags, so they cannot pile up.
+func (c *conn) owe(frame *bool) {
+	c.mu.Lock()
+	*frame = true
+	c.unlockAndWrite(false)
+}
+
+// unlockAndWrite releases c.mu, and sees to it that what has gathered is written.
+// If here is set it may write on this goroutine, which saves waking another.
+func (c *conn) unlockAndWrite(here bool) {
+	c.more = true
+	switch {
+	case c.writing:
+		c.mu.Unlock()
+	case here:
+		c.writing = true
+		c.writeBatch()
+		if c.writing = c.more; c.writing { // others' frames are not this goroutine's job
+			c.wake <- struct{}{}
+		}
+		c.mu.Unlock()
+	default:
+		c.writing = true
+		c.mu.Unlock()
+		c.wake <- struct{}{}
+	}
+}
+
+func (c *conn) writeLoop() {
+	for {
+		select {
+		case <-c.wake:
+		case <-c.ended.Done():
+			return
+		}
+		for more := true; more; {
+			runtime.Gosched() // lets goroutines that are ready add to the batch
+			c.mu.Lock()
+			c.writeBatch()
+			more, c.writing = c.more, c.more
+			c.mu.Unlock()
+		}
+	}
+}
+
+// writeBatch writes what has gathered. It has the turn, and holds c.mu except
+// while it writes.
+func (c *conn) writeBatch() {
+	if c.more = false; c.ended.Err() != nil {
+		return
+	}
+	batch := c.out
+	if c.owePing {
+		batch = appendPrefix(batch, kindPing, 0)
+	}
+	if c.owePong {
+		batch = appendPrefix(batch, kindPong, 0)
+	}
+	c.out, c.owePing, c.owePong = c.spare[:0], false, false
+	batch, c.more = c.end.gather(batch)
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	c.unacked.Store(0)
+	for message := range slices.Chunk(batch, maxMessage) {
+		c.writes.Add(1)
+		err := c.ws.Write(context.Background(), websocket.MessageBinary, message)
+		c.writes.Add(1)
+		if err != nil {
+			c.fail(err)
+			break
+		}
+	}
+	if c.spare = batch; cap(batch) > 8*maxMessage {
+		c.spare = nil
+	}
+}
+
+// watch pings a silent peer and gives up on a dead one. It returns when the
+// connection ends. The pings are frames, since a proxy may answer WebSocket's
+// own on behalf of a server that is gone.
+func (c *conn) watch(interval time.Duration) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	var heard streak
+	for {
+		select {
+		case <-ticker.C:
+		case <-c.ended.Done():
+			return
+		}
+		switch silent := heard.observe(c.heard.Load(), !c.paused.Load()); {
+		case silent >= deadAfter:
+			c.fail(errSilent)
+		case silent > 0:
+			c.owe(&c.owePing)
+		}
+		c.end.tick()
+	}
+}
+
+// A streak counts the ticks in a row at which a counter has stood still.
+type streak struct {
+	last  uint64
+	ticks int
+}
+
+func (s *streak) observe(counter uint64, counts bool) int {
+	if s.ticks++; counter != s.last || !counts {
+		s.last, s.ticks = counter, 0
+	}
+	return s.ticks
+}

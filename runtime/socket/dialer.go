@@ -1,0 +1,155 @@
+package socket
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/runtime/do"
+)
+
+const dialTimeout = 15 * time.Second
+
+// A Dialer holds the settings of a client's connections. Its zero value is what
+// [NewTransport] uses.
+type Dialer struct {
+	// HTTPClient makes the handshakes, for TLS settings, a proxy or a cookie jar.
+	// No redirect is followed.
+	HTTPClient *http.Client
+
+	// Headers sets headers on each handshake, for a proxy or middleware that
+	// wants a token. The dispatcher sees them on every call of that connection,
+	// in place of any of the same name from [do.WithHeaders].
+	Headers func(ctx context.Context, h http.Header) error
+
+	// PingInterval is how long the server may be silent before it is pinged.
+	// After three such intervals the connection counts as broken. Zero means 5s.
+	PingInterval time.Duration
+}
+
+// NewTransport returns a transport to the [Handler] mounted under a base URL,
+// whose scheme is http, https, ws or wss. It keeps one connection for each
+// service, made by the first call that needs it. If the URL or an option is
+// wrong, every call fails unsent and says so.
+//
+// Closing the transport closes each connection once its calls have ended.
+func NewTransport(baseURL string, opts ...do.TransportOption) *do.Transport {
+	return Dialer{}.NewTransport(baseURL, opts...)
+}
+
+// NewTransport is like the function [NewTransport], with d's settings.
+func (d Dialer) NewTransport(baseURL string, opts ...do.TransportOption) *do.Transport {
+	base, err := url.Parse(baseURL)
+	switch {
+	case err != nil || base.Host == "" || !isWebScheme(base.Scheme):
+		return do.NewTransport(misconfigured("the URL given to socket.NewTransport is not of the form http://host:port/base or https://host/base"), opts...)
+	case d.PingInterval < 0:
+		return do.NewTransport(misconfigured("the PingInterval of a socket.Dialer must not be negative"), opts...)
+	}
+	client := http.Client{Transport: &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		DialContext:       (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+		DisableKeepAlives: true, // after a refusal, the next handshake should reach another replica
+	}}
+	if d.HTTPClient != nil {
+		client = *d.HTTPClient
+	}
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	d.HTTPClient, d.PingInterval = &client, cmp.Or(d.PingInterval, defaultPingInterval)
+	return do.NewTransport(&sender{dialer: d, base: base, routes: map[string]*route{}}, opts...)
+}
+
+func isWebScheme(scheme string) bool {
+	return scheme == "http" || scheme == "https" || scheme == "ws" || scheme == "wss"
+}
+
+// misconfigured is a sender that refuses every call with its text.
+type misconfigured string
+
+func (m misconfigured) Send(context.Context, *do.Attempt) (*do.Reply, error) {
+	return problemReply(wire.NewProblem(wire.BadRequest, string(m))), nil
+}
+
+func problemReply(p *wire.Problem) *do.Reply {
+	return &do.Reply{Status: p.Status, Body: p.Encode(), RetryAfter: p.Pause()}
+}
+
+// dial makes one handshake.
+func (d *Dialer) dial(ctx context.Context, target string, declared declaration) (*websocket.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	header := http.Header{}
+	if d.Headers != nil {
+		if err := d.Headers(ctx, header); err != nil {
+			return nil, hookError{err}
+		}
+	}
+	declared.addTo(header)
+	options := &websocket.DialOptions{HTTPClient: d.HTTPClient, HTTPHeader: header, Subprotocols: []string{protocol}}
+	ws, response, err := websocket.Dial(ctx, target, options) //nolint:bodyclose // Dial does
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return nil, wrapped.Err // the URL may hold a secret
+	}
+	switch {
+	case response != nil && response.StatusCode != http.StatusSwitchingProtocols:
+		return nil, &refusal{status: response.StatusCode, after: wire.RetryAfter(response.Header)}
+	case err != nil:
+		return nil, err
+	case !strings.EqualFold(ws.Subprotocol(), protocol):
+		_ = ws.CloseNow()
+		return nil, errors.New("the server accepted a WebSocket, and does not speak " + protocol)
+	}
+	return ws, nil
+}
+
+// A hookError keeps what user code wrote out of logs, which print an error's text.
+type hookError struct{ err error }
+
+func (e hookError) Error() string { return "the Headers hook of the socket.Dialer failed" }
+func (e hookError) Unwrap() error { return e.err }
+
+// A refusal is an HTTP response to the handshake. No call was in that request,
+// so whoever wrote the response, nothing ran.
+type refusal struct {
+	status int
+	after  time.Duration
+}
+
+func (r *refusal) Error() string {
+	text := fmt.Sprintf("the WebSocket handshake got HTTP status %d", r.status)
+	switch r.status {
+	case http.StatusMethodNotAllowed:
+		return text + "; is the dispatcher wrapped in socket.NewHandler?"
+	case http.StatusUpgradeRequired:
+		return text + "; does each proxy pass on the Upgrade and Connection headers?"
+	}
+	return text
+}
+
+// reply returns the refusal as a dispatcher would put it, if that tells the stub
+// more than "not sent" does: not to retry, or not yet.
+func (r *refusal) reply() *do.Reply {
+	code := wire.Unavailable
+	switch {
+	case r.status == http.StatusUnauthorized:
+		code = wire.Unauthenticated
+	case r.status == http.StatusForbidden:
+		code = wire.Forbidden
+	case r.status == http.StatusTooManyRequests:
+		code = wire.Overloaded
+	case r.after == 0:
+		return nil
+	}
+	p := wire.NewProblem(code, r.Error())
+	p.RetryAfter = wire.CeilMicros(r.after)
+	return problemReply(p)
+}

@@ -1,0 +1,89 @@
+package socket
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// A proxy sees the handshake and never a call, so headers on calls could go
+// around its rules. A call may therefore carry a header only if the handshake
+// had that header with the value perCall when it reached the server:
+//
+//	the client sends     the proxy         on a call, the server sees
+//	X-Tenant: per-call   passes it on      the call's value
+//	X-User: per-call     sets it to ann    ann
+//	X-Admin: per-call    removes it        no such header
+const perCall = "per-call"
+
+// maxDeclared is how many names a connection inherits from the one before it.
+const maxDeclared = 64
+
+// ofHandshake reports whether a header belongs to the handshake itself.
+func ofHandshake(name string) bool {
+	switch name {
+	case "Host", "Connection", "Upgrade", "Origin", "Content-Length", "Transfer-Encoding", "Expect":
+		return true
+	}
+	return strings.HasPrefix(name, "Sec-Websocket-")
+}
+
+// A declaration is the names of the headers that a connection's calls may carry.
+// It does not change.
+type declaration []string
+
+func (d declaration) covers(h http.Header) bool {
+	for name := range h {
+		if !slices.Contains(d, name) {
+			return false
+		}
+	}
+	return true
+}
+
+// with returns a declaration that covers h, and what d covers unless that is too much.
+func (d declaration) with(h http.Header) declaration {
+	if len(d) > maxDeclared {
+		d = nil
+	}
+	names := slices.AppendSeq(slices.Clone(d), maps.Keys(h))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// addTo declares the names that the handshake has no value for.
+func (d declaration) addTo(handshake http.Header) {
+	for _, name := range d {
+		if name = http.CanonicalHeaderKey(name); handshake[name] == nil && !ofHandshake(name) {
+			handshake.Set(name, perCall)
+		}
+	}
+}
+
+// handshakeHeaders is what a handshake settled for all of a connection's calls.
+type handshakeHeaders struct {
+	fixed    http.Header
+	declared map[string]bool
+}
+
+func splitHandshake(h http.Header) handshakeHeaders {
+	split := handshakeHeaders{fixed: h.Clone(), declared: map[string]bool{}}
+	for name, values := range h {
+		if len(values) == 1 && values[0] == perCall {
+			split.declared[name] = true
+			delete(split.fixed, name)
+		}
+	}
+	return split
+}
+
+// merge returns the headers that the dispatcher sees. It may change call.
+func (h handshakeHeaders) merge(call http.Header) http.Header {
+	if call == nil {
+		return h.fixed
+	}
+	maps.DeleteFunc(call, func(name string, _ []string) bool { return !h.declared[name] })
+	maps.Copy(call, h.fixed)
+	return call
+}
