@@ -47,3 +47,7 @@ type Constructors[Transport, ClientOption, Dispatcher, ServerOption, ObjectID an
 
 // Do holds the [Constructors] once package do is initialized.
 var Do any
+
+// MaxRequestBytes returns the limit of a *do.Dispatcher, so that a server of
+// another protocol knows how much of a call to read. Package do sets it.
+var MaxRequestBytes func(dispatcher any) int

@@ -12,6 +12,7 @@ package do
 import "github.com/dogen/dogen/internal/bridge"
 
 func init() {
+	bridge.MaxRequestBytes = func(d any) int { return d.(*Dispatcher).server.maxRequest }
 	bridge.Do = bridge.Constructors[*Transport, ClientOption, *Dispatcher, ServerOption, ObjectID]{
 		Client:     newClient,
 		Dispatcher: newDispatcher,

@@ -38,7 +38,7 @@ const (
 const (
 	prefixSize = 17
 	maxHead    = 64 << 10
-	maxBody    = math.MaxInt32
+	maxBody    = 1 << 30
 )
 
 // A prefix begins every frame. A head of fields follows it, and then a body.
@@ -58,9 +58,13 @@ func readPrefix(r *bufio.Reader) (prefix, error) {
 	return p, err
 }
 
-// readParts reads a frame's head, and its body up to limit. It skips the rest.
-func readParts(r *bufio.Reader, p prefix, limit int64) (head, body []byte, err error) {
-	kept := min(p.body, limit)
+// readParts reads a frame's head and body. Of a body over the limit it keeps one
+// byte too many, which package do then refuses, and skips the rest.
+func readParts(r *bufio.Reader, p prefix, limit int) (head, body []byte, err error) {
+	kept := min(p.body-1, int64(limit)) + 1
+	if kept > maxBody {
+		return nil, nil, errors.New("a frame's body is over 1 GiB")
+	}
 	parts := make([]byte, p.head+kept)
 	if _, err = io.ReadFull(r, parts); err != nil {
 		return nil, nil, err

@@ -33,7 +33,7 @@ func FuzzFrames(f *testing.F) {
 			if err != nil {
 				return
 			}
-			if int64(len(head)) != p.head || int64(len(body)) != min(p.body, 64) {
+			if int64(len(head)) != p.head || int64(len(body)) != min(p.body, 65) {
 				t.Fatalf("%+v gave a head of %d bytes and a body of %d", p, len(head), len(body))
 			}
 			roundTrip(t, head, decodeCall, func(a *do.Attempt) []byte { return appendCall(nil, 0, a, 0) })

@@ -27,10 +27,6 @@ type Upgrader struct {
 	// or with the request's own host in it, is always allowed.
 	Origins []string
 
-	// MaxRequestBytes bounds the arguments that are read for one call. Zero means
-	// 4 MiB. Raise it if you raise [do.MaxRequestBytes].
-	MaxRequestBytes int
-
 	// MaxAge is the longest that a connection takes new calls. Its client then
 	// makes another, so credentials on the handshake are checked again and load
 	// spreads to new replicas. No call fails for it. Zero means 10 minutes.
@@ -65,7 +61,6 @@ func (u Upgrader) NewHandler(dispatchers ...*do.Dispatcher) *Handler {
 		panic("dogen: socket.NewHandler: " + err.Error())
 	}
 	u.Origins = slices.Clone(u.Origins)
-	u.MaxRequestBytes = min(cmp.Or(u.MaxRequestBytes, 4<<20), maxBody-maxHead)
 	u.MaxAge = cmp.Or(u.MaxAge, 10*time.Minute)
 	u.PingInterval = cmp.Or(u.PingInterval, defaultPingInterval)
 	return &Handler{settings: u, dispatchers: slices.Clone(dispatchers), sessions: map[*session]*http.Server{}, stopping: map[*http.Server]bool{}}
@@ -75,8 +70,8 @@ func (u Upgrader) check(dispatchers []*do.Dispatcher) error {
 	switch {
 	case len(dispatchers) == 0 || slices.Contains(dispatchers, nil):
 		return errors.New("a dispatcher is missing")
-	case u.MaxRequestBytes < 0 || u.MaxAge < 0 || u.PingInterval < 0:
-		return errors.New("MaxRequestBytes, MaxAge and PingInterval must not be negative")
+	case u.MaxAge < 0 || u.PingInterval < 0:
+		return errors.New("MaxAge and PingInterval must not be negative")
 	}
 	for i, d := range dispatchers {
 		if find(dispatchers[:i], d.Path()) != nil {
@@ -123,7 +118,7 @@ func offersProtocol(h http.Header) bool {
 }
 
 func (h *Handler) upgrade(w http.ResponseWriter, r *http.Request, d *do.Dispatcher) {
-	s := newSession(r, d, &h.settings)
+	s := newSession(r, d, h.settings.PingInterval)
 	server, _ := r.Context().Value(http.ServerContextKey).(*http.Server)
 	if !h.add(s, server) {
 		http.Error(w, shuttingDown, http.StatusServiceUnavailable)

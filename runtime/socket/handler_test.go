@@ -86,7 +86,7 @@ func TestOneBadCallFailsAlone(t *testing.T) {
 			}
 			return blocked(ctx, n)
 		}
-		r.serve(socket.Upgrader{MaxRequestBytes: 1 << 20}.NewHandler(dispatcher(r.impl)))
+		r.serve(socket.NewHandler(dispatcher(r.impl, do.MaxRequestBytes(1<<20))))
 		c := client(r.T, r.transport(do.MaxReplyBytes(200<<10), do.WithHeaders(func(ctx context.Context, h http.Header) error {
 			text, _ := ctx.Value(padding{}).(string)
 			h.Set("X-Padding", text)
@@ -94,7 +94,7 @@ func TestOneBadCallFailsAlone(t *testing.T) {
 		})), do.MaxRetries(0))
 		bystander := begin(r.Context(), c.Again)
 
-		wantText(r.T, contract.Err(echo(c, 2<<20)(r.Context(), 0)), do.ErrNotRun, "Upgrader.MaxRequestBytes")
+		wantText(r.T, contract.Err(echo(c, 2<<20)(r.Context(), 0)), do.ErrNotRun, "over the limit of 1048576")
 		wantText(r.T, contract.Err(echo(c, 500<<10)(r.Context(), 0)), do.ErrOutcomeUnknown, "do.MaxReplyBytes")
 		wantText(r.T, contract.Err(c.Once(context.WithValue(r.Context(), padding{}, strings.Repeat("x", 70<<10)), 0)), do.ErrNotRun, "headers are over")
 		wantText(r.T, contract.Err(c.Once(r.Context(), -1)), do.ErrOutcomeUnknown, "without a reply")

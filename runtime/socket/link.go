@@ -27,6 +27,7 @@ var (
 type link struct {
 	conn
 	declared declaration
+	connect  func(*link) // started by the first call, so that a failed dial has a call to fail
 
 	// Guarded by mu.
 	waiting    map[uint64]*waiter
@@ -48,8 +49,8 @@ type waiter struct {
 	err     error
 }
 
-func newLink(declared declaration) *link {
-	l := &link{declared: declared, waiting: map[uint64]*waiter{}}
+func newLink(declared declaration, connect func(*link)) *link {
+	l := &link{declared: declared, connect: connect, waiting: map[uint64]*waiter{}}
 	l.init(l)
 	return l
 }
@@ -63,7 +64,9 @@ func (l *link) send(ctx context.Context, a *do.Attempt, began time.Time) (*do.Re
 	}
 	l.last++
 	id := l.last
-	l.waiting[id] = w
+	if l.waiting[id] = w; id == 1 {
+		go l.connect(l)
+	}
 	// A caller must be free to leave, so it writes only what cannot block: the
 	// server has read all earlier calls, and this one is small.
 	l.unlockAndWrite(l.unanswered == 0 && len(a.Body) <= smallCall)
@@ -193,7 +196,7 @@ func (l *link) receiveReply(p prefix) error {
 	case w == nil:
 		return skip(l.in, p.head+p.body)
 	}
-	head, body, err := readParts(l.in, p, min(int64(w.attempt.MaxReplyBytes), maxBody-maxHead-1)+1)
+	head, body, err := readParts(l.in, p, w.attempt.MaxReplyBytes)
 	if err != nil {
 		return err
 	}

@@ -72,6 +72,7 @@ func test(t *testing.T, run func(r *rig)) {
 // start serves the probe with the default settings, and returns a client of it.
 func (r *rig) start(opts ...do.ClientOption) *probe.ProbeClient {
 	r.serve(socket.NewHandler(dispatcher(r.impl)))
+	time.Sleep(time.Millisecond) // or a retry, its age rounded up, would date from before the ledger
 	return r.client(opts...)
 }
 

@@ -45,7 +45,7 @@ type route struct {
 
 func (s *sender) Send(ctx context.Context, a *do.Attempt) (*do.Reply, error) {
 	if len(a.Body) > maxBody {
-		return misconfigured("the arguments take more than 2 GiB").Send(ctx, a)
+		return misconfigured("the arguments take more than 1 GiB").Send(ctx, a)
 	}
 	began := time.Now()
 	var turnedAway *link
@@ -90,8 +90,7 @@ func (s *sender) linkFor(a *do.Attempt, turnedAway *link) *link {
 		old.retire()
 		declared, pause = old.declared, r.pauseAfter(old)
 	}
-	r.link = newLink(declared.with(a.Header))
-	go s.connect(r.link, s.base.JoinPath(a.Service+"/").String(), pause)
+	r.link = s.newLink(a.Service, declared.with(a.Header), pause)
 	return r.link
 }
 
@@ -107,6 +106,11 @@ func (r *route) pauseAfter(l *link) time.Duration {
 	}
 	r.ceiling = min(max(2*r.ceiling, firstRedial), lastRedial)
 	return retry.Jitter(r.ceiling) - time.Since(l.brokeAt)
+}
+
+func (s *sender) newLink(service string, declared declaration, pause time.Duration) *link {
+	target := s.base.JoinPath(service + "/").String()
+	return newLink(declared, func(l *link) { s.connect(l, target, pause) })
 }
 
 // connect is the life of a link.

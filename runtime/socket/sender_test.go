@@ -2,6 +2,7 @@ package socket_test
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"net/http"
@@ -173,7 +174,7 @@ func TestRefusalsCauseFewHandshakes(t *testing.T) {
 		c := r.client(do.MaxRetries(0))
 		for _, wantDials := range []int{1, 9} {
 			for range 50 {
-				contract.WantFailure(r, contract.Err(c.Once(r.Context(), 0)), "unavailable", 1)
+				_ = contract.WantFailure(r, contract.Err(c.Once(r.Context(), 0)), "unavailable", 1)
 			}
 			r.want("dials", r.dialed(), wantDials)
 			r.ok(d.Shutdown(r.Context()))
@@ -215,7 +216,7 @@ func TestRefusedHandshakes(t *testing.T) {
 				r.serve(c.handler)
 				err := contract.Err(r.client().Once(r.Context(), 0))
 				wantText(r.T, err, do.ErrNotRun, c.text)
-				contract.WantFailure(r, err, c.code, c.attempts)
+				_ = contract.WantFailure(r, err, c.code, c.attempts)
 				r.want("dials", r.dialed(), c.attempts)
 			})
 		})
@@ -263,8 +264,9 @@ func TestCloseLetsCallsEnd(t *testing.T) {
 func TestClientFrames(t *testing.T) {
 	test(t, func(r *rig) {
 		r.servePeer(func(p peer) {
-			// Chosen, stamped 2000-01-01, of age 0, with 1s left.
-			p.expect(frame{1, 1, "\x01\x80\xc0\xbf\xdd\xb3\xa0\xd7\x01\x00\xc0\x84\x3d\x04Once\x00\x01k\x00\x01\x03X-A\x01b", `{"n":7}`})
+			// Chosen, stamped now, of age 0, with 1s left.
+			stamp := string(binary.AppendUvarint(nil, uint64(time.Now().UnixMicro())))
+			p.expect(frame{1, 1, "\x01" + stamp + "\x00\xc0\x84\x3d\x04Once\x00\x01k\x00\x01\x03X-A\x01b", `{"n":7}`})
 			p.send(frame{kind: 99, head: "a later", body: "version's"}, frame{kind: 4})
 			p.expect(frame{kind: 5})
 			p.send(frame{2, 1, "\x00\xc8\x01\x00 and later fields", `{"result":8}`})

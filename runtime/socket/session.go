@@ -13,6 +13,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/dogen/dogen/internal/bridge"
 	"github.com/dogen/dogen/internal/wire"
 	"github.com/dogen/dogen/runtime/do"
 )
@@ -32,11 +33,12 @@ const (
 // A session is the server's end of a connection.
 type session struct {
 	conn
-	settings   *Upgrader
-	dispatcher *do.Dispatcher
-	service    string
-	headers    handshakeHeaders
-	values     context.Context // the handshake's, which middleware may have added to
+	pingInterval time.Duration
+	maxRequest   int
+	dispatcher   *do.Dispatcher
+	service      string
+	headers      handshakeHeaders
+	values       context.Context // the handshake's, which middleware may have added to
 
 	idle     chan *job     // workers wait here
 	starting chan struct{} // has an element for each job that no worker has begun
@@ -58,16 +60,17 @@ type job struct {
 	cancel  context.CancelFunc
 }
 
-func newSession(r *http.Request, d *do.Dispatcher, settings *Upgrader) *session {
+func newSession(r *http.Request, d *do.Dispatcher, pingInterval time.Duration) *session {
 	s := &session{
-		settings:   settings,
-		dispatcher: d,
-		service:    strings.Trim(d.Path(), "/"),
-		headers:    splitHandshake(r.Header),
-		values:     context.WithoutCancel(r.Context()),
-		idle:       make(chan *job),
-		starting:   make(chan struct{}, maxStarting),
-		running:    map[uint64]*job{},
+		pingInterval: pingInterval,
+		maxRequest:   bridge.MaxRequestBytes(d),
+		dispatcher:   d,
+		service:      strings.Trim(d.Path(), "/"),
+		headers:      splitHandshake(r.Header),
+		values:       context.WithoutCancel(r.Context()),
+		idle:         make(chan *job),
+		starting:     make(chan struct{}, maxStarting),
+		running:      map[uint64]*job{},
 	}
 	s.init(s)
 	s.room.L = &s.mu
@@ -84,7 +87,7 @@ func (s *session) serve(ws *websocket.Conn) {
 		}
 		s.room.Broadcast()
 	})
-	s.run(ws, s.settings.PingInterval)
+	s.run(ws, s.pingInterval)
 	close(s.idle)
 }
 
@@ -103,11 +106,11 @@ func (s *session) receive(p prefix) (known bool, err error) {
 }
 
 func (s *session) receiveCall(p prefix) error {
-	if problem := s.checkSize(p); problem != nil {
-		s.refuse(p.id, problem)
+	if p.head > maxHead {
+		s.refuse(p.id, wire.NewProblem(wire.BadRequest, fmt.Sprintf("the call's headers are over the limit of %d bytes", maxHead)))
 		return skip(s.in, p.head+p.body)
 	}
-	head, body, err := readParts(s.in, p, p.body)
+	head, body, err := readParts(s.in, p, s.maxRequest)
 	if err != nil {
 		return err
 	}
@@ -119,19 +122,6 @@ func (s *session) receiveCall(p prefix) error {
 	j.attempt.Service, j.attempt.Header, j.attempt.Body = s.service, s.headers.merge(j.attempt.Header), body
 	j.ctx, j.cancel = context.WithCancel(s.values)
 	return s.start(j)
-}
-
-func (s *session) checkSize(p prefix) *wire.Problem {
-	var detail string
-	switch limit := s.settings.MaxRequestBytes; {
-	case p.head > maxHead:
-		detail = fmt.Sprintf("the call's headers are over the limit of %d bytes", maxHead)
-	case p.body > int64(limit):
-		detail = fmt.Sprintf("the request is over the limit of %d bytes (socket.Upgrader.MaxRequestBytes)", limit)
-	default:
-		return nil
-	}
-	return wire.NewProblem(wire.BadRequest, detail).WithStatus(http.StatusRequestEntityTooLarge)
 }
 
 // start gives a job a goroutine to itself, once the client has read enough of
@@ -238,7 +228,7 @@ func (s *session) drain(grace time.Duration) {
 }
 
 // expire drains a healthy connection, so it serves the calls that are on their way.
-func (s *session) expire() { s.drain(s.settings.PingInterval) }
+func (s *session) expire() { s.drain(s.pingInterval) }
 
 // tick drops a client that does not read, or does not leave when told to. The
 // client should be the one to close, since only it knows that no call is on its way.
