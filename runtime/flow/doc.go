@@ -1,0 +1,22 @@
+// Package flow runs orchestrators: plain functions that call stubs, and that
+// finish even if their process does not.
+//
+// After a crash an orchestrator runs again from the top, and the steps that it
+// had finished are answered from its history. So it must be deterministic: it
+// takes the time from [Now], ids from [NewID], pauses from [Sleep], goroutines
+// from [All], and everything else from a stub or a [Step]. Mark it with
+// //do:orchestrator, and dogen vet checks that.
+//
+// Each stub call is a step whose key is the same on every execution. A step's
+// method should be retryable or have replay=result, since a call that was in
+// flight during a crash is sent again.
+//
+// When a run cannot go on (the engine is closing, or the code no longer matches
+// the history), the step that finds out does not return. It ends its goroutine
+// with [runtime.Goexit], which recover does not stop.
+//
+// Outside a run these functions do their plain job and record nothing, so a unit
+// test can call an orchestrator like any other function.
+//
+// Histories are kept in SQLite or PostgreSQL, by DBOS Transact.
+package flow

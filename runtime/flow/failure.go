@@ -1,0 +1,88 @@
+package flow
+
+import (
+	"context"
+	"errors"
+
+	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/runtime/do"
+)
+
+// alwaysDeclared keep their identity in every history. The names are stored.
+var alwaysDeclared = []wire.Declaration{
+	{Name: "context.Canceled", Sentinel: context.Canceled},
+	{Name: "context.DeadlineExceeded", Sentinel: context.DeadlineExceeded},
+	{Name: "do.ErrNotRun", Sentinel: do.ErrNotRun},
+	{Name: "do.ErrOutcomeUnknown", Sentinel: do.ErrOutcomeUnknown},
+	{Name: "do.ErrReplayed", Sentinel: do.ErrReplayed},
+	{Name: "do.ErrKeyReused", Sentinel: do.ErrKeyReused},
+	{Name: "do.ErrOverloaded", Sentinel: do.ErrOverloaded},
+}
+
+// A failure is an error as a history has it. An orchestrator only ever sees the
+// error that is restored from one, so it takes the same branch on every execution.
+type failure struct {
+	Text    string          `json:"text"`
+	Matches []wire.Declared `json:"matches,omitzero"`
+	Call    *callFailure    `json:"call,omitzero"`
+}
+
+// A callFailure is a [do.Error].
+type callFailure struct {
+	Wrapped  bool     `json:"wrapped,omitzero"`
+	Service  string   `json:"service"`
+	Method   string   `json:"method"`
+	Object   string   `json:"object,omitzero"`
+	InDoubt  bool     `json:"inDoubt,omitzero"`
+	Attempts int      `json:"attempts,omitzero"`
+	Code     string   `json:"code,omitzero"`
+	GaveUp   string   `json:"gaveUp,omitzero"`
+	Cause    *failure `json:"cause,omitzero"`
+	First    *failure `json:"first,omitzero"`
+}
+
+func describe(err error, declared []wire.Declaration) *failure {
+	if err == nil {
+		return nil
+	}
+	f := &failure{Text: err.Error()}
+	f.Matches, _ = wire.Describe(err, declared)
+	if e, ok := errors.AsType[*do.Error](err); ok {
+		f.Call = &callFailure{
+			Wrapped: err != error(e), //nolint:errorlint // asks whether it is that very error
+			Service: e.Service, Method: e.Method, Object: e.Object,
+			InDoubt: e.InDoubt, Attempts: e.Attempts, Code: e.Code, GaveUp: e.GaveUp,
+			Cause: describe(e.Cause, declared), First: describe(e.First, declared),
+		}
+	}
+	return f
+}
+
+func (f *failure) restore(declared []wire.Declaration) error {
+	if f == nil {
+		return nil
+	}
+	matches := wire.Restore(f.Matches, declared)
+	if c := f.Call; c != nil {
+		e := &do.Error{
+			CallInfo: do.CallInfo{Service: c.Service, Method: c.Method, Object: c.Object},
+			InDoubt:  c.InDoubt, Attempts: c.Attempts, Code: c.Code, GaveUp: c.GaveUp,
+			Cause: c.Cause.restore(declared), First: c.First.restore(declared),
+		}
+		if !c.Wrapped {
+			return e
+		}
+		matches = append(matches, e)
+	} else if len(f.Matches) == 1 && f.Matches[0].Fields == nil && len(matches) == 1 && matches[0].Error() == f.Text {
+		return matches[0] // as a stub does with a bare sentinel, so that == works
+	}
+	return &restoredError{f.Text, matches}
+}
+
+type restoredError struct {
+	text    string
+	matches []error
+}
+
+func (e *restoredError) Error() string   { return e.text }
+func (e *restoredError) Unwrap() []error { return e.matches }

@@ -1,0 +1,169 @@
+package flow
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+
+	"github.com/dogen/dogen/internal/retry"
+	"github.com/dogen/dogen/internal/wire"
+)
+
+// An Orchestrator is a function that has been registered with an engine.
+type Orchestrator[I, O any] struct{ program *program }
+
+// A program is an orchestrator with its types erased.
+type program struct {
+	engine *Engine
+	name   string
+	// body returns the record of the run's end, or why the run must stop.
+	body func(ctx context.Context, input json.RawMessage) (record, error)
+}
+
+// ConfigName tells DBOS's registry one program from another: it would go by the
+// name of the method drive, which they share.
+func (p *program) ConfigName() string { return p.name }
+
+// Register makes fn an orchestrator. Histories store name, so keep it as it is.
+// I and O are stored as JSON. Register panics if the name is taken or unfit, or
+// the engine is launched.
+func Register[I, O any](e *Engine, name string, fn func(context.Context, I) (O, error)) *Orchestrator[I, O] {
+	p := &program{engine: e, name: name}
+	p.body = func(ctx context.Context, input json.RawMessage) (record, error) {
+		in, err := decodeValue[I](input)
+		if err != nil {
+			return record{}, fmt.Errorf("the run's input no longer fits: %w", err)
+		}
+		out, err := fn(ctx, in)
+		return outcomeOf(out, err, e.declared)
+	}
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch err := checkName("orchestrator's name", name); {
+	case err != nil:
+		panic("flow.Register: " + err.Error())
+	case e.names[name]:
+		panic(fmt.Sprintf("flow.Register: %q is registered already", name))
+	case e.launched:
+		panic(fmt.Sprintf("flow.Register: %q comes after Launch, which has to find every orchestrator", name))
+	}
+	e.names[name] = true
+	// By default DBOS gives up on a run after 100 restarts, which a long sleep outlasts.
+	dbos.RegisterWorkflow(e.root, p.drive, dbos.WithWorkflowName(name), dbos.WithInstance(p), dbos.WithMaxRecoveryAttempts(0))
+	return &Orchestrator[I, O]{p}
+}
+
+// Start begins a run, and returns once that is stored. If the id is taken by a
+// run with the same input, Start joins it, finished or not, so it is safe to
+// repeat. With other input it fails with [ErrIDReused].
+//
+// ctx bounds only the starting. The run gets neither its deadline nor its values.
+// If ctx ends first, the run may start all the same.
+func (o *Orchestrator[I, O]) Start(ctx context.Context, id string, in I) error {
+	input, err := encodeValue(in)
+	if err != nil {
+		return runError(id, fmt.Errorf("the input cannot be stored: %w", err))
+	}
+	return runError(id, o.program.start(ctx, id, input))
+}
+
+func (p *program) start(ctx context.Context, id string, input json.RawMessage) error {
+	e := p.engine
+	text, err := record{Kind: kindInput, At: time.Now(), Value: input}.encode()
+	if err := errors.Join(err, checkName("run's id", id), ctx.Err()); err != nil {
+		return err
+	}
+	if !e.enter() {
+		return errClosed
+	}
+	// DBOS would make ctx the run's own, and cancel the run with it.
+	stored := make(chan error, 1)
+	go func() {
+		defer e.busy.Done()
+		_, err := dbos.RunWorkflow(e.root, p.drive, text, dbos.WithRunInstance(p),
+			dbos.WithWorkflowID(id), dbos.WithWorkflowIDReusePolicy(dbos.WorkflowIDReusePolicyReject))
+		stored <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err = <-stored:
+	}
+	if errors.Is(err, dbos.ErrWorkflowIDInUse) || errors.Is(err, dbos.ErrUnexpectedWorkflow) {
+		return p.join(ctx, id, input)
+	}
+	return err
+}
+
+// join checks that the run that has the id is the one that was asked for.
+func (p *program) join(ctx context.Context, id string, input json.RawMessage) error {
+	row, err := p.find(ctx, id, dbos.WithFilterLoadInput(true))
+	if err != nil {
+		return err
+	}
+	first, err := decodeRecord(row.Input)
+	if err != nil {
+		return err
+	}
+	had, err := wire.Fingerprint(first.Value)
+	if err != nil {
+		return err
+	}
+	has, err := wire.Fingerprint(input)
+	if err == nil && had != has {
+		return fmt.Errorf("%w: it was started with other input", ErrIDReused)
+	}
+	return err
+}
+
+func (p *program) find(ctx context.Context, id string, load dbos.ListWorkflowsOption) (dbos.WorkflowStatus, error) {
+	row, err := p.engine.find(ctx, id, load)
+	if err == nil && row.Name != p.name {
+		err = fmt.Errorf("%w: it is a run of %q, not of %q", ErrIDReused, row.Name, p.name)
+	}
+	return row, err
+}
+
+// Await waits for a run to finish, in whichever process, and returns what the
+// orchestrator returned: its result or its error. If the run is stopped, the
+// error matches [ErrStopped] and says why.
+func (o *Orchestrator[I, O]) Await(ctx context.Context, id string) (out O, err error) {
+	end, err := o.program.await(ctx, id)
+	switch {
+	case err != nil:
+		return out, runError(id, err)
+	case end.Error != nil:
+		return out, end.Error.restore(o.program.engine.declared)
+	}
+	out, err = decodeValue[O](end.Value)
+	return out, runError(id, err)
+}
+
+func (p *program) await(ctx context.Context, id string) (record, error) {
+	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		row, err := p.find(ctx, id, dbos.WithFilterLoadOutput(true))
+		if err != nil {
+			return record{}, err
+		}
+		switch r := runOf(row); r.Status {
+		case Succeeded, Failed:
+			return decodeRecord(row.Output)
+		case Stopped:
+			return record{}, fmt.Errorf("%w: %s", ErrStopped, r.Reason)
+		}
+		// An execution in this process says when it ends, and spares the polling.
+		if r := p.engine.execution(id); r != nil && r.ctx.Err() == nil {
+			wait, cancel := within(ctx, r.ctx)
+			if retry.Sleep(wait, time.Second); r.ctx.Err() != nil {
+				pause = time.Millisecond
+			}
+			cancel()
+		}
+		retry.Sleep(ctx, pause)
+	}
+}

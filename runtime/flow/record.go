@@ -1,0 +1,118 @@
+package flow
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/dogen/dogen/internal/wire"
+)
+
+// format is the version of the records that this code writes. Every later release
+// has to read them, and to derive the same keys and ids from them.
+const format = 1
+
+// A record is one line of a history, which only ever grows. A call that found its
+// server down, and then lost its process in mid-flight, leaves:
+//
+//	began      the first execution, with the run's seed
+//	opened     step 1 may be sent from now on
+//	postponed  it was not: there was no connection
+//	opened     step 1 may be sent from now on
+//	began      the second execution, which has step 1 in doubt since the line above
+//	opened     step 1 once more
+//	done       its outcome
+type record struct {
+	Format int       `json:"format"`
+	Kind   kind      `json:"kind"`
+	At     time.Time `json:"at"`
+
+	Seed    string `json:"seed,omitzero"`
+	Process string `json:"process,omitzero"`
+
+	Step string    `json:"step,omitzero"`
+	Name string    `json:"name,omitzero"`
+	Args string    `json:"args,omitzero"` // a hash
+	Key  string    `json:"key,omitzero"`
+	Wake time.Time `json:"wake,omitzero"`
+
+	Doubt bool            `json:"doubt,omitzero"`
+	Value json.RawMessage `json:"value,omitzero"` // as in a reply: {"result":…}
+	Error *failure        `json:"error,omitzero"`
+}
+
+type kind string
+
+const (
+	kindInput     kind = "input"     // kept apart from the history, as is the run's own done
+	kindBegan     kind = "began"     // an execution
+	kindOpened    kind = "opened"    // written before each try of a step
+	kindPostponed kind = "postponed" // a try that gave no outcome
+	kindDone      kind = "done"      // an outcome
+	kindChanged   kind = "changed"   // Changed said yes, just before Step
+	kindStopped   kind = "stopped"
+)
+
+func (r record) encode() (string, error) {
+	r.Format, r.At = format, r.At.UTC()
+	text, err := json.Marshal(r)
+	return string(text), err
+}
+
+// decodeRecord takes any because DBOS gives any.
+func decodeRecord(stored any) (r record, err error) {
+	text, _ := stored.(string)
+	err = json.Unmarshal([]byte(text), &r)
+	switch {
+	case r.Format > format:
+		return r, fmt.Errorf("the history has format %d, and this release of dogen reads up to %d", r.Format, format)
+	case err != nil:
+		return r, fmt.Errorf("the history is damaged: %w", err)
+	}
+	return r, nil
+}
+
+func encodeValue[T any](value T) (json.RawMessage, error) {
+	return wire.EncodeResults([]any{&value})
+}
+
+func decodeValue[T any](stored json.RawMessage) (value T, err error) {
+	err = wire.DecodeResults(stored, []any{&value})
+	return value, err
+}
+
+// outcomeOf returns the record of what a function returned.
+func outcomeOf[T any](value T, failed error, declared []wire.Declaration) (r record, err error) {
+	if failed != nil {
+		return record{Error: describe(failed, declared)}, nil
+	}
+	if r.Value, err = encodeValue(value); err != nil {
+		return r, fmt.Errorf("the result cannot be stored: %w", err)
+	}
+	return r, nil
+}
+
+func hexHash(parts ...string) string {
+	sum := wire.Hash(parts...)
+	return hex.EncodeToString(sum[:])
+}
+
+// stepKey returns the key of the step at a place.
+func stepKey(seed, place string) string { return hexHash("step key", seed, place) }
+
+// innerKey returns the key of the nth call of one target within a [Step].
+func innerKey(stepKey, target string, n int) string {
+	return hexHash("inner key", stepKey, target, fmt.Sprint(n))
+}
+
+// derivedID returns the nth id that is made before, or within, the step with a key.
+func derivedID(where, stepKey string, n int) string {
+	return uuidOf(wire.Hash("id", where, stepKey, fmt.Sprint(n)))
+}
+
+// uuidOf spells random bits as a version 4 UUID.
+func uuidOf(b [16]byte) string {
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+}

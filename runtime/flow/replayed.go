@@ -1,0 +1,111 @@
+package flow
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/dogen/dogen/internal/retry"
+	"github.com/dogen/dogen/internal/scope"
+)
+
+// Now returns when the last step ended, or before any when the run began, in UTC.
+// It never goes back, and it is the same on every execution. It is not a step.
+// Inside a [Step] it is the clock's time.
+func Now(ctx context.Context) time.Time {
+	l := laneOf(ctx)
+	if l == nil || l.enter("flow.Now") != nil {
+		return time.Now().UTC()
+	}
+	return l.now
+}
+
+// NewID returns a random UUID, which is the same on every execution. It is not a
+// step: it goes by how many ids were made since the last one.
+func NewID(ctx context.Context) string {
+	switch r := scope.From(ctx).Run.(type) {
+	case *lane:
+		if r.enter("flow.NewID") == nil {
+			r.ids++
+			return derivedID("before", stepKey(r.run.history.seed, r.nextPlace()), r.ids)
+		}
+	case *effect:
+		return derivedID("within", r.key, r.count("flow.NewID"))
+	}
+	var random [16]byte
+	rand.Read(random[:])
+	return uuidOf(random)
+}
+
+// Sleep pauses until d after [Now], however often the process restarts meanwhile.
+// A sleep that has begun keeps its time, even if the code changes d. It fails only
+// if a deadline or a cancellation of the orchestrator's own ends ctx first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	l := laneOf(ctx)
+	if l == nil {
+		return sleepUntil(ctx, time.Now().Add(d))
+	}
+	if err := l.enter("flow.Sleep"); err != nil {
+		return err
+	}
+	s := l.take("flow.Sleep", "")
+	if s.began.IsZero() {
+		s.wake = l.now.Add(d)
+		l.open(s)
+	}
+	if s.done == nil {
+		var err error
+		l.try(ctx, func(ctx context.Context) { err = sleepUntil(ctx, s.wake) })
+		l.exitIfHalted()
+		l.finish(s, record{Error: describe(err, alwaysDeclared)})
+	}
+	return l.pass(s).Error.restore(alwaysDeclared)
+}
+
+func sleepUntil(ctx context.Context, wake time.Time) error {
+	// After a long outage both times have passed, and the earlier one counts.
+	if deadline, ok := ctx.Deadline(); ok && deadline.Before(wake) {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	for time.Now().Before(wake) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		// A timer stands still while its machine is suspended, so look at the clock now and then.
+		retry.Sleep(ctx, min(time.Until(wake), time.Minute))
+	}
+	return nil
+}
+
+// Changed lets new code continue old runs. It reports false in a run that got past
+// this point before the call was added, and true in any other:
+//
+//	if flow.Changed(ctx, "fraud-check") {
+//		// the new steps
+//	} else {
+//		// the old ones
+//	}
+//
+// Later calls with the same name give the same answer, in later branches of [All]
+// too. Once no unfinished run has the old steps, remove them and the call.
+func Changed(ctx context.Context, name string) bool {
+	l := laneOf(ctx)
+	if l == nil || l.enter("flow.Changed") != nil {
+		return true
+	}
+	changed, known := l.changes[name]
+	if known {
+		return changed
+	}
+	c := change{l.nextPlace(), storable(name)}
+	if changed = l.run.history.changes[c]; !changed && !l.inHistory() {
+		l.write(record{Kind: kindChanged, Step: c.place, Name: c.name})
+		changed = true
+	}
+	if l.changes == nil {
+		l.changes = map[string]bool{}
+	}
+	l.changes[name] = changed
+	return changed
+}

@@ -1,0 +1,91 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/dogen/dogen/internal/scope"
+	"github.com/dogen/dogen/internal/wire"
+)
+
+// Step runs fn and records its outcome, which a replay gets instead. fn need not
+// be deterministic, but it must be idempotent: after a crash in the middle it runs
+// again. The result is stored as JSON, and the error as [Sentinel] describes. An
+// error is an outcome like any other, unless the engine is closing.
+//
+// Inside fn, [do.Key] and [do.DeriveKey] are the same every time. A call that fn
+// makes through a stub or a [do.RoundTripper] is no step of its own, and its
+// failure is fn's to handle. The nth call of each method gets the same key every
+// time.
+func Step[T any](ctx context.Context, name string, fn func(context.Context) (T, error)) (result T, err error) {
+	l := laneOf(ctx)
+	if l == nil {
+		return fn(ctx)
+	}
+	name = "flow.Step " + storable(name)
+	if err := l.enter(name); err != nil {
+		return result, err
+	}
+	declared := l.run.engine.declared
+	s := l.take(name, "")
+	if s.done == nil {
+		s.key = stepKey(l.run.history.seed, s.place)
+		inside := &effect{key: s.key, inDoubtSince: s.inDoubtSince, logger: l.run.logger, counts: map[string]int{}}
+		l.open(s)
+		l.try(ctx, func(ctx context.Context) {
+			result, err = fn(scope.With(ctx, scope.Scope{Key: s.key, Record: wire.Hash(s.key), Shared: scope.From(ctx).Shared, Run: inside}))
+		})
+		if err != nil {
+			l.exitIfHalted()
+		}
+		outcome, unfit := outcomeOf(result, err, declared)
+		if unfit != nil {
+			l.abort(fmt.Errorf("step %s: %s: %w", s.place, name, unfit))
+		}
+		l.finish(s, outcome)
+	}
+	outcome := l.pass(s)
+	if outcome.Error != nil {
+		return *new(T), outcome.Error.restore(declared)
+	}
+	result, err = decodeValue[T](outcome.Value)
+	l.misfit(s, err)
+	return result, nil
+}
+
+// An effect is the inside of a [Step].
+type effect struct {
+	key          string
+	inDoubtSince time.Time
+	logger       *slog.Logger
+
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+// count numbers the uses of each target apart, so that a call that only one
+// execution makes does not shift the keys of other methods.
+func (e *effect) count(target string) int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.counts[target]++
+	return e.counts[target]
+}
+
+// Call implements [scope.Run].
+func (e *effect) Call(ctx context.Context, c *scope.Call) error {
+	if c.Err != nil {
+		return c.Err
+	}
+	target := hexHash(c.Service, c.Object, c.Method)
+	return c.Send(ctx, cmp.Or(c.Key, innerKey(e.key, target, e.count(target))), e.inDoubtSince, c.Results).Err
+}
+
+// Request implements [scope.Run].
+func (e *effect) Request(route string) (string, time.Time, error) {
+	return innerKey(e.key, route, e.count(route)), e.inDoubtSince, nil
+}
