@@ -84,11 +84,12 @@ func (k *Core) Explain(ctx context.Context, err error) error {
 		return err
 	case k.life.Err() != nil:
 		err = errClosed
+	case errors.Is(context.Cause(ctx), k.stuck):
+		err = context.Cause(ctx)
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		err = fmt.Errorf("%w, perhaps because %s", ctx.Err(), k.Stuck)
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
-		if !errors.Is(err, k.stuck) && !errors.Is(err, ctx.Err()) {
-			err = fmt.Errorf("%w: %w", ctx.Err(), err)
-		}
 	case k.IsFull(err):
 		err = fmt.Errorf("%w: %w", ledger.ErrFull, err)
 	}

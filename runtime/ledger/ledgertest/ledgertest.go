@@ -30,13 +30,15 @@ type Config struct {
 // the suite then spreads its calls over them. A [ledger.Transactor] gets further
 // checks, which create a table named ledgertest_effects.
 func Run(t *testing.T, open func(t *testing.T, config Config) []ledger.Ledger) {
-	for _, check := range slices.Concat(claimChecks, horizonChecks, raceChecks, transactChecks) {
+	for _, check := range checks {
 		t.Run(check.name, func(t *testing.T) {
 			t.Parallel()
 			check.run(&suite{TB: t, open: func(config Config) []ledger.Ledger { return open(t, config) }})
 		})
 	}
 }
+
+var checks = slices.Concat(claimChecks, horizonChecks, raceChecks, transactChecks)
 
 type check struct {
 	name string
@@ -51,7 +53,7 @@ const (
 )
 
 // patience is how long a check waits for what has to happen.
-var patience = 30 * time.Second
+const patience = 30 * time.Second
 
 // A suite is one check's view of a store.
 type suite struct {

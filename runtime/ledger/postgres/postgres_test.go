@@ -1,11 +1,19 @@
 package postgres_test
 
 import (
+	"crypto/rand"
 	"database/sql"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
+	"github.com/dogen/dogen/internal/sqlstore"
 	"github.com/dogen/dogen/internal/sqlstore/storetest"
 	"github.com/dogen/dogen/internal/testserver"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -59,4 +67,61 @@ func TestConformanceOnSmallSerializablePools(t *testing.T) {
 			openDB(t, pool(t, dsn+"&default_query_exec_mode=exec", 2), retention),
 		}
 	})
+}
+
+func TestShared(t *testing.T) {
+	t.Parallel()
+	storetest.Run(t, func(t *testing.T) storetest.Database {
+		dsn := newDatabase(t) + "&default_transaction_isolation=serializable"
+		db := pool(t, dsn, 1)
+		return storetest.Database{
+			DB:   db,
+			Open: func(opts ...ledger.Option) (storetest.Ledger, error) { return postgres.Open(t.Context(), dsn, opts...) },
+			OpenDB: func(opts ...ledger.Option) (storetest.Ledger, error) {
+				return postgres.OpenDB(t.Context(), db, opts...)
+			},
+		}
+	})
+}
+
+func TestSchemaByHandForARoleThatCannotCreate(t *testing.T) {
+	t.Parallel()
+	dsn, role := newDatabase(t), "app_"+strings.ToLower(rand.Text())
+	admin := pool(t, dsn, 1)
+	storetest.Exec(t, admin, "CREATE ROLE "+role+" LOGIN; CREATE SCHEMA shop; GRANT USAGE ON SCHEMA shop TO "+role)
+	dsn += "&search_path=shop&user=" + role
+	_, err := postgres.Open(t.Context(), dsn)
+	storetest.WantError(t, err, "permission denied", "postgres.Schema")
+
+	storetest.Exec(t, admin, "SET search_path = shop;"+postgres.Schema()+"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA shop TO "+role)
+	l := open(t, dsn, ledger.Retention(time.Millisecond, time.Hour))
+	c := storetest.NewClaim()
+	c.Object = ledger.Digest{1}
+	storetest.Must(t, storetest.Hold(t, l, c)())
+	storetest.Exec(t, admin, "UPDATE dogen_objects SET used = used - interval '1 hour'; INSERT INTO dogen_transactions VALUES (1, now())")
+	storetest.Await(t, admin, "SELECT NOT EXISTS (SELECT FROM dogen_records UNION SELECT FROM dogen_objects UNION SELECT FROM dogen_transactions)")
+}
+
+func TestFixture(t *testing.T) {
+	t.Parallel()
+	current := fmt.Sprintf("testdata/format%d.sql", sqlstore.Format)
+	if _, err := os.Stat(current); err != nil {
+		if !*storetest.WriteFixtures {
+			t.Fatalf("%v; run this test with -write-fixture", err)
+		}
+		dsn := newDatabase(t)
+		storetest.WriteFixture(t, open(t, dsn, ledger.Retention(time.Millisecond, storetest.Ages)))
+		dump, err := exec.Command(testserver.Program(t, "pg_dump"), "--inserts", "--no-owner", dsn).Output()
+		storetest.Must(t, err)
+		// Blank lines, comments, psql's commands, and settings that depend on the version.
+		dump = regexp.MustCompile(`(?m)^((--|\\|SET |SELECT ).*)?\n`).ReplaceAll(dump, nil)
+		storetest.Must(t, os.WriteFile(current, dump, 0o644))
+	}
+	for format := 1; format <= sqlstore.Format; format++ {
+		dump, err := os.ReadFile(fmt.Sprintf("testdata/format%d.sql", format))
+		storetest.Must(t, err)
+		db := pool(t, newDatabase(t), 2)
+		storetest.Exec(t, db, string(dump))
+		storetest.CheckFixture(t, openDB(t, db, ledger.Retention(storetest.Ages, storetest.Ages)))
+	}
 }

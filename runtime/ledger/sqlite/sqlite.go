@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -98,21 +97,23 @@ func open(ctx context.Context, db *sql.DB, path string, opts []ledger.Option) (*
 	if err != nil {
 		return nil, err
 	}
-	dsn, err := dsnOf(path)
-	if err != nil {
-		return nil, err
-	}
-	connector, err := sqlite.NewConnector(dsn)
+	uri, err := uriOf(path)
 	if err != nil {
 		return nil, err
 	}
 	ownDB := db == nil
-	w, err := openWriter(ctx, sql.OpenDB(connector), ownDB)
+	w, err := openWriter(ctx, uri, ownDB)
 	if err != nil {
 		return nil, err
 	}
 	if ownDB {
-		db = sql.OpenDB(connector)
+		query := url.Values{}
+		for _, s := range settings {
+			query.Add("_pragma", s.String())
+		}
+		if db, err = sql.Open("sqlite", uri+"&"+query.Encode()); err != nil {
+			return nil, errors.Join(err, w.close())
+		}
 	}
 	l := &Ledger{db: db, writer: w, transactions: newTurn()}
 	l.core = sqlstore.Start(sqlstore.Config{
@@ -134,10 +135,22 @@ func open(ctx context.Context, db *sql.DB, path string, opts []ledger.Option) (*
 	return l, nil
 }
 
-// busyTimeout is longer than any context here, which is what ends a wait.
-const busyTimeout = sqlstore.LongWait + time.Second
+// A setting is a pragma for which more is safer.
+type setting struct {
+	pragma string
+	value  int64
+}
 
-func dsnOf(path string) (string, error) {
+func (s setting) String() string { return fmt.Sprintf("%s = %d", s.pragma, s.value) }
+
+// settings are the least that a connection needs for writing to the ledger.
+var settings = []setting{
+	{"busy_timeout", sqlstore.LongWait.Milliseconds()},
+	{"synchronous", 3}, // EXTRA: FULL, and the removal of a rollback journal is synced too
+	{"fullfsync", 1},   // or macOS leaves data in the drive's cache
+}
+
+func uriOf(path string) (string, error) {
 	if strings.ContainsRune(path, 0) {
 		// SQLite would open the file named by what comes before it.
 		return "", errors.New("the path holds a NUL byte")
@@ -146,13 +159,7 @@ func dsnOf(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	query := url.Values{
-		"_txlock": {"immediate"},
-		// EXTRA is FULL in WAL mode, and also syncs the removal of a rollback
-		// journal. Without fullfsync, macOS leaves data in the drive's cache.
-		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(EXTRA)", "fullfsync(1)"},
-	}
-	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(abs), "/"), RawQuery: query.Encode()}
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(abs), "/"), RawQuery: "_txlock=immediate"}
 	return uri.String(), nil
 }
 

@@ -104,19 +104,15 @@ func claimIn(ctx context.Context, tx *sql.Tx, c ledger.Claim) (ledger.Record, er
 	return record, err
 }
 
-// strengthen gives a connection, for a while, the settings that [dsnOf] asks for.
+// strengthen gives a connection, for a while, the [settings] that it lacks.
 func strengthen(ctx context.Context, conn *sql.Conn) (restore func(), err error) {
-	const extra = 3
 	undo := ""
 	restore = func() {
 		if undo != "" {
 			_, _ = conn.ExecContext(context.Background(), undo) // the stronger settings harm nothing
 		}
 	}
-	for _, want := range []struct {
-		pragma string
-		value  int64
-	}{{"busy_timeout", busyTimeout.Milliseconds()}, {"synchronous", extra}, {"fullfsync", 1}} {
+	for _, want := range settings {
 		var was int64
 		if err := conn.QueryRowContext(ctx, "PRAGMA "+want.pragma).Scan(&was); err != nil {
 			return restore, err
@@ -124,8 +120,8 @@ func strengthen(ctx context.Context, conn *sql.Conn) (restore func(), err error)
 		if was >= want.value {
 			continue
 		}
-		undo = fmt.Sprintf("PRAGMA %s = %d; %s", want.pragma, was, undo)
-		if _, err := conn.ExecContext(ctx, fmt.Sprintf("PRAGMA %s = %d", want.pragma, want.value)); err != nil {
+		undo = fmt.Sprintf("PRAGMA %v; %s", setting{want.pragma, was}, undo)
+		if _, err := conn.ExecContext(ctx, "PRAGMA "+want.String()); err != nil {
 			return restore, err
 		}
 	}

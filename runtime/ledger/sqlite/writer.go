@@ -44,28 +44,39 @@ type writer struct {
 // IDs are random, so all of their index is hot. This cache holds two million.
 const writerSettings = "PRAGMA busy_timeout = 0; PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 1000"
 
-// openWriter takes charge of db, and closes it if it fails.
-func openWriter(ctx context.Context, db *sql.DB, wal bool) (*writer, error) {
+func openWriter(ctx context.Context, uri string, wal bool) (*writer, error) {
 	ctx, cancel := context.WithTimeout(ctx, sqlstore.LongWait)
 	defer cancel()
+	db, err := sql.Open("sqlite", uri)
+	if err != nil {
+		return nil, err
+	}
 	conn, err := db.Conn(ctx)
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	w := &writer{turn: newTurn(), db: db, conn: conn, prepared: map[string]*sql.Stmt{}}
-	if err = prepareFile(ctx, conn); err == nil {
-		_, err = conn.ExecContext(ctx, writerSettings)
-	}
-	if err == nil && wal {
-		err = w.lock(ctx, "PRAGMA journal_mode = WAL")
-	}
-	if err != nil {
+	if err := w.setUp(ctx, wal); err != nil {
 		if ctx.Err() != nil {
 			err = fmt.Errorf("waiting for the database, which may be locked: %w", ctx.Err())
 		}
 		return nil, errors.Join(err, w.close())
 	}
 	return w, nil
+}
+
+func (w *writer) setUp(ctx context.Context, wal bool) error {
+	// Not in the URI: these wait for a lock, and opening cannot be interrupted.
+	if _, err := strengthen(ctx, w.conn); err != nil {
+		return err
+	}
+	if err := prepareFile(ctx, w.conn); err != nil {
+		return err
+	}
+	if _, err := w.conn.ExecContext(ctx, writerSettings); err != nil || !wal {
+		return err
+	}
+	return w.lock(ctx, "PRAGMA journal_mode = WAL")
 }
 
 func (w *writer) close() error {
