@@ -115,8 +115,9 @@ func WantClass(t testing.TB, err, class error, causes ...error) {
 	}
 }
 
-// WantFailure returns the [do.Error] in err, and checks its code and attempts.
-func WantFailure(t testing.TB, err error, code string, attempts int) *do.Error {
+// WantFailure checks the code and attempts of the [do.Error] in err, and returns
+// its GaveUp.
+func WantFailure(t testing.TB, err error, code string, attempts int) (gaveUp string) {
 	t.Helper()
 	failure, ok := errors.AsType[*do.Error](err)
 	if !ok {
@@ -125,7 +126,7 @@ func WantFailure(t testing.TB, err error, code string, attempts int) *do.Error {
 	if failure.Code != code || failure.Attempts != attempts {
 		t.Errorf("%v: code %q after %d attempts, want %q after %d", err, failure.Code, failure.Attempts, code, attempts)
 	}
-	return failure
+	return failure.GaveUp
 }
 
 // Want returns a func that fails the test unless it is given want and no error.

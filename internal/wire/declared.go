@@ -103,7 +103,7 @@ func Restore(described []Declared, declarations []Declaration) []error {
 		case declarations[i].Sentinel != nil:
 			sentinels = append(sentinels, declarations[i].Sentinel)
 		case declarations[i].Type != nil:
-			if err, ok := restoreValue(one, declarations[i].Type); ok {
+			if err := restoreValue(one, declarations[i].Type); err != nil {
 				values = append(values, err)
 			}
 		}
@@ -111,13 +111,14 @@ func Restore(described []Declared, declarations []Declaration) []error {
 	return append(sentinels, values...)
 }
 
-func restoreValue(d Declared, t reflect.Type) (restored error, ok bool) { //nolint:revive,staticcheck // the error is the value here
+// restoreValue returns nil if the fields do not fit the type.
+func restoreValue(d Declared, t reflect.Type) (restored error) {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
 	v := reflect.New(t).Elem()
 	if decodeValue(d.Fields, v, shapeOf(t)) != nil {
-		return nil, false
+		return nil
 	}
 	for name, field := range causeFields(v) {
 		if text, ok := d.Causes[name]; ok {
@@ -127,5 +128,6 @@ func restoreValue(d Declared, t reflect.Type) (restored error, ok bool) { //noli
 	if d.Pointer {
 		v = v.Addr()
 	}
-	return reflect.TypeAssert[error](v)
+	restored, _ = reflect.TypeAssert[error](v)
+	return restored
 }

@@ -89,9 +89,9 @@ func (e *Error) class() error {
 // no Unwrap: a cause may be another call's failure, whose class must not show.
 func (e *Error) Is(target error) bool {
 	switch {
-	case target == ErrNotRun, target == ErrOutcomeUnknown: //nolint:errorlint // Is compares identities
-		return target == e.class() //nolint:errorlint // as above
-	case target == ErrReplayed && !e.InDoubt: //nolint:errorlint // as above
+	case target == ErrNotRun, target == ErrOutcomeUnknown:
+		return target == e.class()
+	case target == ErrReplayed && !e.InDoubt:
 		return false
 	}
 	return errors.Is(e.Cause, target) || errors.Is(e.First, target)

@@ -44,7 +44,7 @@ func TestShareRetries(t *testing.T) {
 		contract.Want(t, 1)(c.Once(ctx, 0))
 		time.Sleep(11 * time.Second)
 		link.Inject(dotest.Refuse)
-		equal(t, "GaveUp", contract.WantFailure(t, contract.Err(c.Once(ctx, 0)), "", 1).GaveUp, "timeout")
+		equal(t, "GaveUp", contract.WantFailure(t, contract.Err(c.Once(ctx, 0)), "", 1), "timeout")
 	})
 }
 
@@ -119,7 +119,7 @@ func TestAnOutageSeesLittleMoreThanFirstAttempts(t *testing.T) {
 		if link.Sends() > calls*11/10 {
 			t.Errorf("%d sends", link.Sends())
 		}
-		equal(t, "GaveUp", err.(*do.Error).GaveUp, "budget") //nolint:errorlint // a stub returns it bare
+		equal(t, "GaveUp", contract.WantFailure(t, err, "", 1), "budget")
 		time.Sleep(time.Minute)
 		contract.WantFailure(t, contract.Err(c.Once(t.Context(), 0)), "", 5)
 	})

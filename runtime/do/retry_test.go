@@ -97,7 +97,7 @@ func TestTimeoutStopsRetriesAndNoAttempt(t *testing.T) {
 		})
 		err := contract.Err(c.Once(t.Context(), 0))
 		contract.WantClass(t, err, do.ErrOutcomeUnknown, errBroken)
-		equal(t, "GaveUp", contract.WantFailure(t, err, "", 2).GaveUp, "timeout")
+		equal(t, "GaveUp", contract.WantFailure(t, err, "", 2), "timeout")
 
 		_, slow := linkTo(sleeper())
 		contract.Want(t, 60)(slow.Once(t.Context(), 60))

@@ -161,7 +161,7 @@ func (f *fetch) exchange(ctx context.Context, try retry.Try, header http.Header)
 	if err != nil {
 		return verdict{Verdict: retry.Verdict{Kind: retry.NotRun, Err: err}}
 	}
-	response, err := f.sendOnce(request) //nolint:bodyclose // judge closes it or keeps it for the caller
+	response, err := f.sendOnce(request)
 	var v verdict
 	if err != nil {
 		v = judgeError(err)
