@@ -74,7 +74,7 @@ func generate(pkg *model.Package) ([]Change, error) {
 	services := make([][]*service, len(pkg.Files))
 	for i, src := range pkg.Files {
 		for _, iface := range src.Interfaces {
-			services[i] = append(services[i], newService(iface, src, top))
+			services[i] = append(services[i], newService(iface, pkg, top))
 		}
 	}
 	var outputs []Change

@@ -27,14 +27,11 @@ type arguments struct {
 	fields []string
 }
 
-func newService(iface *model.Interface, src *model.File, top *scope) *service {
+func newService(iface *model.Interface, pkg *model.Package, top *scope) *service {
 	s := &service{Interface: iface, api: model.APIOf(iface.Name)}
 
 	// The user's parameters and imports keep their names, so ours avoid them.
-	users, members := newScope(nil), newScope(nil)
-	for _, name := range src.ImportNames {
-		users.reserve(name)
-	}
+	users, members := newScope(&scope{taken: pkg.Aliases}), newScope(nil)
 	for _, param := range iface.TypeParams {
 		users.reserve(param.Obj().Name())
 	}

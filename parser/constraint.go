@@ -17,10 +17,10 @@ import (
 func (l *loader) constraint(src *file) constraint.Expr {
 	var modern, legacy constraint.Expr
 	for _, group := range src.syntax.Comments {
+		if group.Pos() > src.syntax.Package {
+			break
+		}
 		for _, c := range group.List {
-			if c.Pos() > src.syntax.Package {
-				break
-			}
 			switch expr, err := constraint.Parse(c.Text); {
 			case constraint.IsGoBuild(c.Text) && err != nil:
 				l.errorf(c.Pos(), "bad //go:build line: %v", err)

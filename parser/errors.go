@@ -2,6 +2,7 @@ package parser
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"go/token"
 	"go/types"
@@ -34,6 +35,9 @@ func (u *unit) declaredErrors(src *file, named []inherit.ErrorName) []model.Erro
 		}
 		e, ok := u.asError(obj)
 		if !ok {
+			if _, isVar := obj.(*types.Var); isVar && isInvalid(obj.Type()) {
+				u.warnf(obj.Pos(), "%s does not compile, so it is not declared; mend it and run dogen again", name)
+			}
 			continue
 		}
 		err := u.checkError(e, obj.Pos())
@@ -101,7 +105,7 @@ func (u *unit) checkError(e model.Error, pos token.Pos) error {
 	findings := u.wire.CheckError(e.Type, e.Object.Pos())
 	for _, f := range findings {
 		if !f.Warning {
-			return fmt.Errorf("%s", f.Message)
+			return errors.New(f.Message)
 		}
 	}
 	for _, f := range findings {

@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"bytes"
 	"errors"
 	"go/ast"
 	"go/parser"
@@ -66,6 +67,16 @@ func (l *loader) readFolder(p listing) (*folder, error) {
 		if directive.Mentioned(src.content) {
 			l.scan(src)
 		}
+		// A file that cannot be read to its end may hide an annotated interface.
+		if slices.Contains(p.InvalidGoFiles, name) || src.built && bytes.Contains(src.content, []byte("//do:")) {
+			l.parse(src)
+			l.checkSyntax(src)
+		}
+	}
+	for _, output := range f.outputs {
+		if src := f.sourceOf(output); output.built && src != nil && !src.built && len(src.annotated) > 0 {
+			l.warnf(src.syntax.Package, "%s is in this build and its source is not; run dogen with the --tags or GOOS that include this file", filepath.Base(output.path))
+		}
 	}
 	return f, nil
 }
@@ -91,7 +102,7 @@ func (l *loader) scan(src *file) {
 			}
 		}
 	}
-	if src.built && l.checkSyntax(src) {
+	if src.built && len(directives.Problems) > 0 && l.checkSyntax(src) {
 		for _, p := range directives.Problems {
 			l.errorf(p.Pos, "%s", p.Message)
 		}
@@ -101,7 +112,7 @@ func (l *loader) scan(src *file) {
 func (l *loader) parse(src *file) {
 	if src.syntax == nil {
 		var err error
-		src.syntax, err = parser.ParseFile(l.fset, src.path, src.content, parser.ParseComments|parser.SkipObjectResolution)
+		src.syntax, err = parser.ParseFile(l.fset, src.path, src.content, parser.ParseComments|parser.SkipObjectResolution|parser.AllErrors)
 		errors.As(err, &src.syntaxErrs)
 	}
 }
@@ -161,10 +172,10 @@ func (f *folder) stale() []string {
 	return paths
 }
 
-// taken returns the names that generated code in the package must not declare.
+// newPackage returns a package with the names that generated code must avoid.
 // It looks at the files of every build, so that the output is the same for all.
-func (f *folder) taken(pkgName string) map[string]bool {
-	names := map[string]bool{}
+func (f *folder) newPackage(pkgName, path string) *model.Package {
+	names, aliases := map[string]bool{}, map[string]bool{}
 	for _, src := range f.sources {
 		if src.syntax.Name.Name != pkgName {
 			continue
@@ -178,6 +189,10 @@ func (f *folder) taken(pkgName string) map[string]bool {
 			case *ast.GenDecl:
 				for _, spec := range decl.Specs {
 					switch spec := spec.(type) {
+					case *ast.ImportSpec:
+						if spec.Name != nil {
+							aliases[spec.Name.Name] = true
+						}
 					case *ast.TypeSpec:
 						names[spec.Name.Name] = true
 					case *ast.ValueSpec:
@@ -189,5 +204,5 @@ func (f *folder) taken(pkgName string) map[string]bool {
 			}
 		}
 	}
-	return names
+	return &model.Package{Name: pkgName, Path: path, Taken: names, Aliases: aliases}
 }

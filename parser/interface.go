@@ -21,7 +21,7 @@ func (u *unit) iface(src *file, spec *ast.TypeSpec) *model.Interface {
 	}
 	methodSet, ok := obj.Type().Underlying().(*types.Interface)
 	switch {
-	case obj.Type().Underlying() == types.Typ[types.Invalid]:
+	case isInvalid(obj.Type()):
 		u.errorf(spec.Pos(), "%s does not compile", name)
 		u.explainBroken(spec.Type.Pos())
 		return nil
@@ -39,7 +39,7 @@ func (u *unit) iface(src *file, spec *ast.TypeSpec) *model.Interface {
 		u.reportTypeErrors(part.Pos(), part.End())
 	}
 	for embedded := range methodSet.EmbeddedTypes() {
-		if embedded.Underlying() == types.Typ[types.Invalid] {
+		if isInvalid(embedded) {
 			u.explainBroken(spec.Pos())
 		}
 	}
@@ -55,6 +55,12 @@ func (u *unit) iface(src *file, spec *ast.TypeSpec) *model.Interface {
 	if spec.TypeParams != nil {
 		generic := obj.Type().(interface{ TypeParams() *types.TypeParamList })
 		iface.TypeParams = slices.Collect(generic.TypeParams().TypeParams())
+	}
+	for _, param := range iface.TypeParams {
+		if pos := param.Obj().Pos(); isBroken(param.Constraint()) {
+			u.errorf(pos, "the constraint of %s does not compile", param)
+			u.explainBroken(pos)
+		}
 	}
 	u.checkNames(iface)
 
@@ -80,8 +86,11 @@ func (u *unit) iface(src *file, spec *ast.TypeSpec) *model.Interface {
 // checkNames reports names that the generated code needs and cannot have.
 func (u *unit) checkNames(iface *model.Interface) {
 	for _, name := range iface.Declared() {
-		if other := u.pkg.Scope().Lookup(name); other != nil {
-			u.errorf(other.Pos(), "%s is a name that dogen generates for %s; rename one of them", name, iface.Name)
+		// A file's imports clash with the package's declarations too.
+		for _, scope := range append(slices.Collect(u.pkg.Scope().Children()), u.pkg.Scope()) {
+			if other := scope.Lookup(name); other != nil {
+				u.errorf(u.within(other.Pos(), iface.Type.Pos()), "%s is a name that dogen generates for %s; rename one of them", name, iface.Name)
+			}
 		}
 	}
 	needed := []string{"error", "nil", "true"}

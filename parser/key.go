@@ -26,7 +26,7 @@ func checkKey(t types.Type, path string, fields []string) error {
 	for seen := map[types.Type]bool{}; !seen[t]; t = jsontype.Deref(t) {
 		seen[t] = true
 	}
-	if t.Underlying() == types.Typ[types.Invalid] {
+	if isInvalid(t) {
 		return nil // reported with the parameter
 	}
 	if len(fields) == 0 {

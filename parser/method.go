@@ -34,7 +34,7 @@ func (u *unit) method(iface *model.Interface, fn *types.Func, resolved inherit.M
 	if hasContext {
 		u.checkSpelling(iface, params[0].Type(), pos, m.Name)
 		params = params[1:]
-	} else if len(params) == 0 || params[0].Type() != types.Typ[types.Invalid] {
+	} else if len(params) == 0 || !isInvalid(params[0].Type()) {
 		u.errorf(pos, "%s: %s", m.Name, needsContext)
 	}
 	if last := len(results) - 1; last >= 0 && types.Identical(results[last].Type(), errorType) {
@@ -71,15 +71,15 @@ func (u *unit) method(iface *model.Interface, fn *types.Func, resolved inherit.M
 func (u *unit) checkValue(iface *model.Interface, v *types.Var, method token.Pos, what string) {
 	pos := u.within(v.Pos(), method)
 	u.checkSpelling(iface, v.Type(), pos, what)
+	if isBroken(v.Type()) {
+		if !u.explainBroken(v.Pos()) {
+			u.errorf(pos, "%s has a type that does not compile", what)
+		}
+		return
+	}
 	for _, f := range u.wire.Check(v.Type(), v.Pos()) {
-		if f.Warning {
-			u.warnf(pos, "%s: %s", what, f.Message)
-			continue
-		}
-		// The compiler's own words say more about the parameter's own type.
-		if !u.explainBroken(f.Broken) || f.Broken != v.Pos() {
-			u.errorf(pos, "%s: %s", what, f.Message)
-		}
+		u.diags = append(u.diags, model.Diagnostic{Pos: u.fset.Position(pos), Message: what + ": " + f.Message, Warning: f.Warning})
+		u.explainBroken(f.Broken)
 	}
 }
 

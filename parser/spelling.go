@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/token"
 	"go/types"
+	"strings"
 
 	"github.com/dogen/dogen/internal/model"
 )
@@ -46,4 +47,11 @@ func (u *unit) reach(obj types.Object) error {
 		return fmt.Errorf("%s is in %s, which package %s may not import; use one from a public package", name, obj.Pkg().Path(), u.pkg.Name())
 	}
 	return nil
+}
+
+func isInvalid(t types.Type) bool { return t.Underlying() == types.Typ[types.Invalid] }
+
+// isBroken reports whether spelling t would spell a type that did not compile.
+func isBroken(t types.Type) bool {
+	return strings.Contains(types.TypeString(t, nil), types.Typ[types.Invalid].Name())
 }

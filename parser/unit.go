@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"errors"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -46,7 +47,7 @@ func (l *loader) packages(f *folder) []*model.Package {
 				continue
 			}
 			if len(pkgs) == 0 || pkgs[len(pkgs)-1].Path != path {
-				pkgs = append(pkgs, &model.Package{Name: u.pkg.Name(), Path: path, Taken: f.taken(u.pkg.Name())})
+				pkgs = append(pkgs, f.newPackage(u.pkg.Name(), path))
 			}
 			pkg := pkgs[len(pkgs)-1]
 			pkg.Files = append(pkg.Files, u.file(src))
@@ -83,7 +84,11 @@ func (u *unit) check(path string) bool {
 		IgnoreFuncBodies: true,
 		FakeImportC:      true,
 		Sizes:            types.SizesFor("gc", runtime.GOARCH),
-		Error:            func(err error) { u.typeErrs = append(u.typeErrs, err.(types.Error)) },
+		Error: func(err error) {
+			if err, ok := errors.AsType[types.Error](err); ok {
+				u.typeErrs = append(u.typeErrs, err)
+			}
+		},
 	}
 	u.pkg, _ = conf.Check(path, u.fset, syntax, nil) // the first error is in typeErrs too
 	u.wire = jsontype.NewChecker(path)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/pflag"
@@ -33,8 +34,9 @@ var generateCommand = command{
 				return err
 			}
 			if *check {
-				return printDiffs(out, changes)
+				return printDiffs(out, slices.DeleteFunc(changes, removesPlaceholder))
 			}
+			spareListed(changes)
 			return generator.Apply(changes)
 		}
 	},

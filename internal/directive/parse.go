@@ -42,6 +42,8 @@ func (f *File) read(comment *ast.Comment, on owner) {
 	if !ok || d.Tool != "do" {
 		if name, near := nearMiss(comment.Text); near {
 			f.problemf(comment.Slash, "this is not a directive, so it would be ignored; write //do:%s, in lower case and with no spaces", name)
+		} else if strings.HasPrefix(comment.Text, "//do:") {
+			f.problemf(comment.Slash, "//do: is not followed by a directive; use one of //do:%s", strings.Join(names, ", //do:"))
 		}
 		return
 	}

@@ -1,6 +1,7 @@
 package directive
 
 import (
+	"bytes"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,13 +15,11 @@ var almost = regexp.MustCompile(`(?i)^/[/*]+([\s\p{Zs}]*)do(?:gen)?[ \t]*:([ \t]
 // Mentioned reports whether the source may hold a directive or a near miss. A
 // file for which it is false need not be parsed.
 func Mentioned(src []byte) bool {
-	const reach = 16 // bytes before a colon that can hold "dogen" and stray spaces
-	for i, b := range src {
-		if b != ':' {
-			continue
-		}
-		before := strings.ToLower(strings.TrimRight(string(src[max(i-reach, 0):i]), " \t"))
-		if strings.HasSuffix(before, "do") || strings.HasSuffix(before, "dogen") {
+	for word := range bytes.SplitSeq(src, []byte(":")) {
+		word = bytes.TrimRight(word, " \t\r")
+		// The scanner drops carriage returns from comments, wherever they are.
+		tail := word[max(len(word)-len("dogen"), 0):]
+		if bytes.EqualFold(tail, []byte("dogen")) || bytes.EqualFold(tail[max(len(tail)-2, 0):], []byte("do")) || bytes.ContainsRune(tail, '\r') {
 			return true
 		}
 	}

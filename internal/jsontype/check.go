@@ -82,10 +82,12 @@ type walk struct {
 }
 
 func (w *walk) value(t types.Type, at site) {
-	if w.endless = w.endless || at.depth > maxDepth; w.endless {
-		if at.depth > maxDepth {
-			w.findings = append(w.findings, Finding{Message: "its type is nested without end; give it a fixed depth"})
-		}
+	if w.endless {
+		return
+	}
+	if at.depth > maxDepth {
+		w.endless = true
+		w.report(false, "its type is nested without end; give it a fixed depth")
 		return
 	}
 	switch u := types.Unalias(t).(type) {
@@ -222,7 +224,7 @@ func (w *walk) name(t types.Type) string {
 // subject starts a message: "Document.Body is an io.Reader".
 func (w *walk) subject(t types.Type, at site) string {
 	name, article := w.name(t), "a"
-	if strings.ContainsRune("aeioAEIO", rune(name[0])) {
+	if strings.ContainsRune("aeioAEIO", rune(name[0])) || strings.HasPrefix(name, "un") {
 		article = "an"
 	}
 	if at.path == "" {

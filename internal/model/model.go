@@ -25,6 +25,9 @@ type Package struct {
 	// Taken holds the names that its files declare at the top level, whichever
 	// build those files belong to. Old output is left out.
 	Taken map[string]bool
+
+	// Aliases holds the names that those files give to imports.
+	Aliases map[string]bool
 }
 
 // File is a source file with at least one annotated interface.
