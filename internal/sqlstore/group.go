@@ -60,7 +60,7 @@ func (k *Core) Write(ctx context.Context, op Op, c ledger.Claim, outcome []byte)
 		return Result{}, errClosed
 	}
 	if k.queue.join(w) {
-		// Waking another goroutine would cost a lone write a tenth of its time.
+		// Waking another goroutine would only delay a lone write.
 		w.Skipped = k.Commit(ctx, func() []*Write { return []*Write{w} }, false) != nil
 		k.queue.landed(1)
 	} else {

@@ -43,9 +43,10 @@ func (k *Core) Transact(ctx context.Context, c ledger.Claim, run Method,
 			return ledger.Verdict{}
 		}
 		close(h.running)
-		verdict := run(tx)
-		limit = time.AfterFunc(LongWait, func() { cancel(fmt.Errorf("no answer to the commit after %v", LongWait)) })
-		return verdict
+		defer func() {
+			limit = time.AfterFunc(LongWait, func() { cancel(fmt.Errorf("the transaction did not end within %v", LongWait)) })
+		}()
+		return run(tx)
 	})
 	if err == nil && record.State == ledger.Yours && !h.isRunning() {
 		err = ctx.Err()

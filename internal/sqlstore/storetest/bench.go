@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,91 +15,99 @@ import (
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
-// The sizes of the two ledgers that [Bench.Fullness] compares.
-const (
-	smallLedger = 100_000
-	largeLedger = 10 * smallLedger
-)
-
 // A Store is the part of a ledger that a call without a duplicate uses.
 type Store interface {
+	io.Closer
 	Claim(context.Context, ledger.Claim) (ledger.Record, error)
 	Finish(context.Context, ledger.Claim, []byte) error
 }
 
 // A Bench compares a store with a [Peer], and with itself.
 type Bench struct {
-	// Ledger and Peer each open an empty store of their own. exec runs SQL in it.
-	Ledger func(*testing.B) (l Store, exec func(string) error)
+	// Ledger opens a new store that holds some finished records, and Peer an
+	// empty one.
+	Ledger func(b *testing.B, records int, opts ...ledger.Option) Ledger
 	Peer   func(*testing.B) Store
-	// Fill adds n finished records of chosen keys, like those that calls leave.
-	Fill func(exec func(string) error, n int) error
 }
 
-// Run reports each ratio. One iteration is one round of both sides.
+// Run reports each ratio, as the median of the iterations.
 func (bench Bench) Run(b *testing.B) {
 	for _, callers := range []int{64, 1} {
 		b.Run(fmt.Sprint("callers=", callers), func(b *testing.B) {
-			l, _ := bench.Ledger(b)
-			compare(b, callers, l, bench.Peer(b), func() {})
+			compare(b, turns{n: 40, callers: callers, time: 100 * time.Millisecond}, func() (Store, Store) {
+				return bench.Ledger(b, 0), bench.Peer(b)
+			})
 		})
 	}
-	b.Run("full=10x", bench.Fullness)
-}
-
-// Fullness compares a ledger with one that holds a tenth as many records.
-func (bench Bench) Fullness(b *testing.B) {
-	large, execLarge := bench.Ledger(b)
-	small, execSmall := bench.Ledger(b)
-	Must(b, bench.Fill(execLarge, largeLedger))
-	Must(b, bench.Fill(execSmall, smallLedger))
-	compare(b, 64, large, small, func() {
-		// The calls have random keys. Removing them keeps the sizes ten to one.
-		const reset = "DELETE FROM dogen_records WHERE chosen = false"
-		Must(b, errors.Join(execLarge(reset), execSmall(reset)))
+	// Both grow by 100,000 records, so they average 1,000,000 and 100,000.
+	b.Run("full=10x", func(b *testing.B) {
+		compare(b, turns{n: 50, callers: 64, calls: 2000}, func() (Store, Store) {
+			return bench.Ledger(b, 950_000), bench.Ledger(b, 50_000)
+		})
+	})
+	// If collection keeps up, the ledger ends with 1 to 1.5 seconds' worth of records.
+	b.Run("collecting", func(b *testing.B) {
+		l := bench.Ledger(b, 0, ledger.Retention(time.Second, time.Hour))
+		var t tally
+		for b.Loop() {
+			t.turn(b, turns{callers: 64, time: 8 * time.Second}, l)
+		}
+		var kept float64
+		Must(b, l.DB().QueryRow("SELECT (max(date) - min(date)) / 1e6 FROM dogen_records").Scan(&kept))
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(t.rate(), "calls/s")
+		b.ReportMetric(kept, "s-kept")
 	})
 }
 
-// compare has the two sides take short turns, so that other work on the machine
-// falls on both alike. It reports the medians of the rounds.
-func compare(b *testing.B, callers int, subject, peer Store, afterRound func()) {
-	round := func() (subjectRate, peerRate float64) {
-		defer afterRound()
-		var s, p tally
-		for range 10 {
-			s.turn(b, callers, subject)
-			p.turn(b, callers, peer)
-		}
-		return s.rate(), p.rate()
-	}
-	round() // opens connections and fills caches
-	var subjects, peers, ratios []float64
+// The two sides take short turns, so that other work on the machine falls on
+// both alike. A turn is bounded by time or by calls.
+type turns struct {
+	n, callers int
+	time       time.Duration
+	calls      int64
+}
+
+func compare(b *testing.B, t turns, open func() (subject, peer Store)) {
+	metrics := map[string][]float64{}
 	for b.Loop() {
-		s, p := round()
-		subjects, peers, ratios = append(subjects, s), append(peers, p), append(ratios, s/p)
+		subject, peer := open()
+		var s, p, warmUp tally
+		warmUp.turn(b, t, subject)
+		warmUp.turn(b, t, peer)
+		for range t.n {
+			s.turn(b, t, subject)
+			p.turn(b, t, peer)
+		}
+		for unit, value := range map[string]float64{"calls/s": s.rate(), "peer-calls/s": p.rate(), "ratio": s.rate() / p.rate()} {
+			metrics[unit] = append(metrics[unit], value)
+		}
+		Must(b, errors.Join(subject.Close(), peer.Close()))
 	}
 	b.ReportMetric(0, "ns/op")
-	for unit, values := range map[string][]float64{"calls/s": subjects, "peer-calls/s": peers, "ratio": ratios} {
+	for unit, values := range metrics {
 		slices.Sort(values)
 		b.ReportMetric(values[len(values)/2], unit)
 	}
 }
 
 type tally struct {
-	calls atomic.Int64
+	calls int64
 	spent time.Duration
 }
 
-func (t *tally) rate() float64 { return float64(t.calls.Load()) / t.spent.Seconds() }
+func (t *tally) rate() float64 { return float64(t.calls) / t.spent.Seconds() }
 
-// turn makes calls for a while, each a claim and then a finish.
-func (t *tally) turn(b *testing.B, callers int, s Store) {
+// turn makes calls, each a claim and then a finish.
+func (t *tally) turn(b *testing.B, bounds turns, s Store) {
 	outcome := []byte(`{"result":{"id":"rcpt_0123456789","total":1999}}`)
+	var calls atomic.Int64
 	var wg sync.WaitGroup
 	start := time.Now()
-	for range callers {
+	for range bounds.callers {
 		wg.Go(func() {
-			for time.Since(start) < 100*time.Millisecond {
+			for time.Since(start) < bounds.time || calls.Load() < bounds.calls {
+				calls.Add(1)
 				c := NewClaim()
 				record, err := s.Claim(b.Context(), c)
 				if err == nil {
@@ -108,18 +117,20 @@ func (t *tally) turn(b *testing.B, callers int, s Store) {
 					b.Errorf("a call is %v: %v", record.State, err)
 					return
 				}
-				t.calls.Add(1)
 			}
 		})
 	}
 	wg.Wait()
-	t.spent += time.Since(start)
+	t.calls, t.spent = t.calls+calls.Load(), t.spent+time.Since(start)
 }
 
 // A Peer commits each write alone, to the same tables and as durably. It is as
 // lean as that can be: one prepared statement for a write, no timeout, and no
 // guard against a collector or an open transaction.
-type Peer struct{ claim, finish *sql.Stmt }
+type Peer struct {
+	io.Closer
+	claim, finish *sql.Stmt
+}
 
 // NewPeer prepares a peer's statements. now is SQL for the store's clock.
 func NewPeer(b *testing.B, db *sql.DB, now string) *Peer {
@@ -127,7 +138,7 @@ func NewPeer(b *testing.B, db *sql.DB, now string) *Peer {
 		SELECT $1, $2, $3, $4, ` + now + `, ` + now + ` + $5 FROM dogen_horizons WHERE chosen = $4 AND horizon < $6 ON CONFLICT DO NOTHING`)
 	Opened(b, claim, err)
 	finish, err := db.Prepare("UPDATE dogen_records SET outcome = $1, lease = NULL WHERE id = $2 AND owner = $3 AND outcome IS NULL")
-	return &Peer{claim, Opened(b, finish, err)}
+	return &Peer{db, claim, Opened(b, finish, err)}
 }
 
 // Claim creates a record.

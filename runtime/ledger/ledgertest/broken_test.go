@@ -145,6 +145,7 @@ func TestTheSuiteFailsBrokenLedgers(t *testing.T) {
 		}}},
 		{"looks, and then inserts", "Copies", "copies may run", fault{claim: func(b *broken, ctx context.Context, c ledger.Claim) (ledger.Record, error) {
 			before, _ := b.Ledger.Claim(ctx, probe(c))
+			time.Sleep(200 * time.Millisecond)
 			record, err := b.Ledger.Claim(ctx, c)
 			if before.State == ledger.Stale && record.State == ledger.Running {
 				record.State = ledger.Yours

@@ -94,7 +94,8 @@ func TestAFullDiskFailsOnlyItsOwnWrite(t *testing.T) {
 		if err == nil {
 			err = errors.Join(l.Renew(t.Context(), c), l.Release(t.Context(), c))
 		}
-		if (err != nil) != full || full && !(errors.Is(err, ledger.ErrFull) && strings.Contains(err.Error(), "No space")) {
+		named := errors.Is(err, ledger.ErrFull) && strings.Contains(err.Error(), "No space")
+		if (err != nil) != full || named != full {
 			t.Errorf("with a full disk %t, the call got %v", full, err)
 		}
 	}

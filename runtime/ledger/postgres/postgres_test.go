@@ -28,6 +28,15 @@ func newDatabase(t testing.TB) string {
 	return testserver.SharedPostgres(t).NewDatabase(t)
 }
 
+// newSchema is much quicker than newDatabase, and shows that ledgers which share
+// a database leave each other alone.
+func newSchema(t testing.TB, database string) string {
+	t.Helper()
+	schema, db := "s"+strings.ToLower(rand.Text()), pool(t, database, 1)
+	storetest.Exec(t, db, "CREATE SCHEMA "+schema)
+	return database + "&search_path=" + schema
+}
+
 func open(t testing.TB, dsn string, opts ...ledger.Option) *postgres.Ledger {
 	t.Helper()
 	l, err := postgres.Open(t.Context(), dsn, opts...)
@@ -50,8 +59,9 @@ func pool(t testing.TB, dsn string, size int) *sql.DB {
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
+	database := newDatabase(t)
 	ledgertest.Run(t, func(t *testing.T, config ledgertest.Config) []ledger.Ledger {
-		dsn, retention := newDatabase(t), ledger.Retention(config.Random, config.Chosen)
+		dsn, retention := newSchema(t, database), ledger.Retention(config.Random, config.Chosen)
 		return []ledger.Ledger{open(t, dsn, retention), open(t, dsn, retention)}
 	})
 }
@@ -59,8 +69,9 @@ func TestConformance(t *testing.T) {
 // The second replica prepares no statements, as behind an old PgBouncer.
 func TestConformanceOnSmallSerializablePools(t *testing.T) {
 	t.Parallel()
+	database := newDatabase(t)
 	ledgertest.Run(t, func(t *testing.T, config ledgertest.Config) []ledger.Ledger {
-		dsn := newDatabase(t) + "&default_transaction_isolation=serializable&synchronous_commit=off"
+		dsn := newSchema(t, database) + "&default_transaction_isolation=serializable&synchronous_commit=off"
 		retention := ledger.Retention(config.Random, config.Chosen)
 		return []ledger.Ledger{
 			openDB(t, pool(t, dsn, 1), retention),
@@ -71,8 +82,9 @@ func TestConformanceOnSmallSerializablePools(t *testing.T) {
 
 func TestShared(t *testing.T) {
 	t.Parallel()
+	database := newDatabase(t)
 	storetest.Run(t, func(t *testing.T) storetest.Database {
-		dsn := newDatabase(t) + "&default_transaction_isolation=serializable"
+		dsn := newSchema(t, database) + "&default_transaction_isolation=serializable"
 		db := pool(t, dsn, 1)
 		return storetest.Database{
 			DB:   db,

@@ -3,8 +3,8 @@ package postgres
 import "fmt"
 
 // A form is a way to pass a group's values to a statement: in an array for each
-// parameter, or plainly if there is only one write. The plain form saves a lone
-// write a fifth of its time.
+// parameter, or plainly if there is only one write. Unpacking arrays would
+// make a lone write slower than it is with no grouping at all.
 type form struct{ lone bool }
 
 // A statement has its text in both forms.

@@ -24,7 +24,10 @@ type records struct {
 	horizons map[bool]time.Time // by kind, once read
 }
 
-func newRecords(s statements) *records { return &records{statements: s, now: time.Now()} }
+func newRecords(s statements) *records {
+	// With no monotonic reading, which would hide a step of the clock from Claim.Date.
+	return &records{statements: s, now: time.Now().Round(0)}
+}
 
 // change runs a statement, and reports whether it found a row.
 func (r *records) change(query string, args ...any) (bool, error) {

@@ -18,12 +18,12 @@ func TestAMethodCannotUseItsOwnFile(t *testing.T) {
 		path := tempPath(t)
 		l, second := open(t, path), open(t, path)
 		c := unstamped()
+		c.Lease = time.Second // the method outlasts it
 		end := storetest.Hold(t, l, c)
 		wantOverloaded(t, l, unstamped())
 		wantOverloaded(t, second, unstamped())
 		_, err := l.Claim(t.Context(), unstamped())
 		storetest.WantError(t, err, "a transactional method cannot call a dispatcher")
-		time.Sleep(2 * c.Lease)
 		storetest.Must(t, end())
 		storetest.Want(t, second, storetest.Retry(c), ledger.Finished)
 	})

@@ -42,7 +42,7 @@ type writer struct {
 }
 
 // IDs are random, so all of their index is hot. This cache holds two million.
-const writerSettings = "PRAGMA busy_timeout = 0; PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 1000"
+const writerSettings = "PRAGMA busy_timeout = 0; PRAGMA cache_size = -65536"
 
 func openWriter(ctx context.Context, uri string, wal bool) (*writer, error) {
 	ctx, cancel := context.WithTimeout(ctx, sqlstore.LongWait)
@@ -112,12 +112,12 @@ func (w *writer) Exec(query string, args ...any) (sql.Result, error) {
 // SQLite's own waiting backs off to a tenth of a second, and would lose every
 // race against a busy process.
 func (w *writer) lock(ctx context.Context, query string) error {
-	for {
+	for pause := time.Millisecond; ; pause = min(pause+pause/16, 10*time.Millisecond) {
 		if _, err := w.Exec(query); !hasCode(err, sqlite3.SQLITE_BUSY) {
 			return err
 		}
 		select {
-		case <-time.After(time.Millisecond):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
