@@ -1,0 +1,76 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+)
+
+// A limit is something that the promise says it does not cover. The judge lets
+// these pass, counts them, and excuses nothing else.
+type limit string
+
+const (
+	refusedCopy limit = "limit: ErrNotRun after a proxy repeated the request"
+	expiredKey  limit = "limit: a new call with a chosen key that has expired"
+	lostKey     limit = "limit: a new call with a chosen key that memory lost"
+	memoryProxy limit = "limit: memory forgot, and a proxy repeated the request"
+	fastAndSlow limit = "limit: memory restarted, with a fast clock and a slow link"
+	heldCopy    limit = "limit: a repeated request, a refusal, and a delay until the record expired"
+)
+
+// excused reports whether a limit lets one key have both runs.
+func (w *world) excused(first, second *run) bool {
+	if second.began.Before(first.began) {
+		first, second = second, first
+	}
+	l := w.limitOn(first, second)
+	if l != "" {
+		w.seen[string(l)]++
+	}
+	return l != ""
+}
+
+func (w *world) limitOn(first, second *run) limit {
+	c, kept := first.call, w.keepsRandom
+	if c.key.chosen != "" {
+		kept = w.keepsChosen
+	}
+	restarted := first.process.store != second.process.store
+	// A record is claimed between the arrival and the run.
+	expired := second.began.Sub(earlier(first.arrived, second.arrived)) > kept
+
+	if second.call != c {
+		switch {
+		case restarted:
+			return lostKey
+		case expired:
+			return expiredKey
+		}
+		return ""
+	}
+	wasRepeated := slices.ContainsFunc(c.attempts, func(a *attempt) bool { return a.repeated })
+	// The link is slow if the request was longer on its way than the call was old at the restart.
+	slow := second.began.Sub(second.sent) > second.process.store.born.Sub(earlier(first.sent, second.sent))
+	switch {
+	case wasRepeated && (restarted || w.storage == cramped && c.key.chosen == ""):
+		return memoryProxy
+	case restarted && second.fast && slow:
+		return fastAndSlow
+	case expired && first.attempt != second.attempt && (restampedAfterRepeat(first.attempt, second.attempt) || restampedAfterRepeat(second.attempt, first.attempt)):
+		return heldCopy
+	}
+	return ""
+}
+
+// restampedAfterRepeat reports whether a proxy repeated a, and the stub, which
+// heard only a refusal, gave b a stamp of its own.
+func restampedAfterRepeat(a, b *attempt) bool {
+	return a.repeated && a.code != "" && a.number < b.number && !a.stamp.Equal(b.stamp)
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
