@@ -76,7 +76,7 @@ func (r *report) flood(name string, connect func(string) *do.Transport, limit in
 	transport := connect(url)
 	defer transport.Close()
 	c := shop.NewShopClient(transport)
-	ctx, leave := context.WithTimeout(context.Background(), time.Minute)
+	ctx, leave := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer leave()
 	for range limit {
 		go func() { _, _ = c.Add(ctx, sku, qty) }() // ends when the caller leaves
