@@ -21,9 +21,12 @@ func TestEveryContestantAnswers(t *testing.T) {
 	}
 }
 
-// BenchmarkCall runs one contestant alone, for a profile.
+// BenchmarkCall runs one contestant alone, for a profile. With -short the ledger starts empty.
 func BenchmarkCall(b *testing.B) {
-	store := fullLedger()
+	store := ledger.NewMemory()
+	if !testing.Short() {
+		store = fullLedger()
+	}
 	contestants := append(allContestants(store), inProcess(store))
 	defer stopAll(contestants)
 	for _, c := range contestants {

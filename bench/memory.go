@@ -17,7 +17,7 @@ const million = 1_000_000
 
 // fullLedger returns a memory ledger in the state that a busy server's is in, and
 // its slowest: each new key pushes an old one out.
-func fullLedger() ledger.Ledger {
+func fullLedger() *ledger.Memory {
 	store := ledger.NewMemory()
 	repeat(inProcess(store).calls[small], manyCallers, million)
 	return store

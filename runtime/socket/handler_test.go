@@ -49,6 +49,25 @@ func TestServerFrames(t *testing.T) {
 	})
 }
 
+// The WebSocket library hands over the start of a truncated message still masked.
+func TestATruncatedMessageRunsNothing(t *testing.T) {
+	test(t, func(r *rig) {
+		r.serve(socket.NewHandler(dispatcher(r.impl, do.WithCaller(func(context.Context, http.Header) (string, error) {
+			r.Error("a call reached the dispatcher")
+			return "", nil
+		}))))
+		conn, err := r.dial(r.Context(), "", "")
+		r.ok(err)
+		r.ok(contract.Err(fmt.Fprint(conn, "GET /probe.Probe/ HTTP/1.1\r\nHost: server.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n",
+			"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Protocol: dogen.v1\r\n\r\n")))
+		r.ok(contract.Err(conn.Read(make([]byte, 4096))))
+		// A masked message of 100 bytes, whose first ones look like a call until they are unmasked.
+		r.ok(contract.Err(conn.Write(append([]byte{0x82, 0x80 | 100, 1, 2, 3, 4}, again(1).bytes()...))))
+		conn.Close()
+		synctest.Wait()
+	})
+}
+
 func TestUndeclaredHeadersAreDropped(t *testing.T) {
 	test(t, func(r *rig) {
 		r.serve(socket.NewHandler(dispatcher(r.impl, do.WithCaller(func(_ context.Context, h http.Header) (string, error) {

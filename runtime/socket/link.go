@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/dogen/dogen/runtime/do"
@@ -28,6 +29,7 @@ type link struct {
 	conn
 	declared declaration
 	connect  func(*link) // started by the first call, so that a failed dial has a call to fail
+	spent    sync.Pool   // of *waiter
 
 	// Guarded by mu.
 	waiting    map[uint64]*waiter
@@ -44,19 +46,21 @@ type waiter struct {
 	attempt *do.Attempt
 	began   time.Time
 	heard   uint64        // conn.heard when it was written
-	done    chan struct{} // closed once reply or err is set
-	reply   do.Reply
+	done    chan struct{} // gets one element, once reply or err is set
+	reply   *do.Reply
 	err     error
 }
 
 func newLink(declared declaration, connect func(*link)) *link {
 	l := &link{declared: declared, connect: connect, waiting: map[uint64]*waiter{}}
+	l.spent.New = func() any { return &waiter{done: make(chan struct{}, 1)} }
 	l.init(l)
 	return l
 }
 
 func (l *link) send(ctx context.Context, a *do.Attempt, began time.Time) (*do.Reply, error) {
-	w := &waiter{attempt: a, began: began, done: make(chan struct{})}
+	w := l.spent.Get().(*waiter)
+	w.attempt, w.began = a, began
 	l.mu.Lock()
 	if l.retired {
 		l.mu.Unlock()
@@ -75,11 +79,12 @@ func (l *link) send(ctx context.Context, a *do.Attempt, began time.Time) (*do.Re
 	case <-w.done:
 	case <-ctx.Done():
 		l.abandon(id, context.Cause(ctx))
+		<-w.done
 	}
-	if w.err != nil {
-		return nil, w.err
-	}
-	return &w.reply, nil
+	reply, err := w.reply, w.err
+	*w = waiter{done: w.done}
+	l.spent.Put(w)
+	return reply, err
 }
 
 // abandon ends a call whose caller is leaving, unless it has just ended.
@@ -109,7 +114,7 @@ func (l *link) settle(id uint64, err error) {
 	w := l.waiting[id]
 	delete(l.waiting, id)
 	w.err = err
-	close(w.done)
+	w.done <- struct{}{}
 	l.closeIfDone()
 }
 
@@ -184,7 +189,10 @@ func (l *link) receive(p prefix) (known bool, err error) {
 
 func (l *link) receiveReply(p prefix) error {
 	l.mu.Lock()
-	w, written := l.waiting[p.id], l.written
+	limit, written := -1, l.written
+	if w := l.waiting[p.id]; w != nil {
+		limit = w.attempt.MaxReplyBytes
+	}
 	l.unanswered--
 	l.answered = true
 	l.mu.Unlock()
@@ -193,20 +201,20 @@ func (l *link) receiveReply(p prefix) error {
 		return fmt.Errorf("the server answered call %d, which was not sent", p.id)
 	case p.head > maxHead:
 		return errHead
-	case w == nil:
+	case limit < 0:
 		return skip(l.in, p.head+p.body)
 	}
-	head, body, err := readParts(l.in, p, w.attempt.MaxReplyBytes)
+	head, body, err := readParts(l.in, p, limit)
 	if err != nil {
 		return err
 	}
-	reply := do.Reply{Body: body}
-	if err := decodeReply(head, &reply); err != nil {
+	reply := &do.Reply{Body: body}
+	if err := decodeReply(head, reply); err != nil {
 		return err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.waiting[p.id] == w { // its caller may have left during the read
+	if w := l.waiting[p.id]; w != nil { // its caller may have left during the read
 		w.reply = reply
 		l.settle(p.id, nil)
 	}

@@ -5,9 +5,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math/rand/v2"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -68,6 +72,54 @@ func TestLeavingDuringTheHandshakeIsNotDoubt(t *testing.T) {
 		defer cancel()
 		contract.WantClass(r, contract.Err(r.client().Once(ctx, 0)), do.ErrNotRun, context.DeadlineExceeded)
 	})
+}
+
+// Callers leave at random while connections are cut, on real sockets and a real clock.
+func TestEveryFailureTellsTheTruth(t *testing.T) {
+	const callers, each = 16, 150
+	var runs [callers * each]atomic.Int32
+	d := dispatcher(&probe.Impl{Do: func(_ context.Context, n int) (int, error) {
+		runs[n].Add(1)
+		return n, nil
+	}})
+	h := socket.NewHandler(d)
+	var newest atomic.Pointer[net.Conn]
+	server := httptest.NewUnstartedServer(h)
+	server.Config.ConnState = func(conn net.Conn, _ http.ConnState) { newest.Store(&conn) }
+	server.Start()
+	defer server.Close()
+	c := client(t, socket.NewTransport(server.URL, do.NoRetryBudget()))
+
+	var errs [len(runs)]error
+	var group sync.WaitGroup
+	for caller := range callers {
+		group.Go(func() {
+			random := rand.New(rand.NewPCG(1, uint64(caller)))
+			for n := caller * each; n < (caller+1)*each; n++ {
+				ctx, cancel := context.WithCancel(t.Context())
+				switch chance := random.IntN(100); {
+				case chance < 30:
+					time.AfterFunc(time.Duration(random.IntN(300))*time.Microsecond, cancel)
+				case chance == 30 && newest.Load() != nil:
+					(*newest.Load()).Close()
+				}
+				var got int
+				if got, errs[n] = c.Once(ctx, n); errs[n] == nil && got != n {
+					t.Errorf("call %d got the reply to %d", n, got)
+				}
+				cancel()
+			}
+		})
+	}
+	group.Wait()
+	if err := h.Shutdown(t.Context()); err != nil {
+		t.Error(err)
+	}
+	for n, err := range errs {
+		if ran := runs[n].Load(); ran > 1 || err == nil && ran == 0 || errors.Is(err, do.ErrNotRun) && ran == 1 {
+			t.Errorf("call %d ran %d times, and returned %v", n, ran, err)
+		}
+	}
 }
 
 func TestABrokenLinkRunsNothingTwice(t *testing.T) {
