@@ -22,7 +22,7 @@ const (
 
 // subcommands lists what may follow "dogen". Each has a file of its own.
 // Without one, dogen generates.
-var subcommands = []command{}
+var subcommands = []command{openapiCommand}
 
 // command is dogen itself or one of its subcommands.
 type command struct {

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/dogen/dogen/internal/openapi"
+)
+
+var openapiCommand = command{
+	name:    "openapi",
+	args:    "[packages]",
+	summary: "Print an OpenAPI 3.1 document, for callers in other languages.",
+	setup: func(flags *pflag.FlagSet) action {
+		var cfg openapi.Config
+		output := flags.StringP("output", "o", "", "write the document to this `file`")
+		flags.StringVar(&cfg.Title, "title", "", "the document's `title` (default the services' names)")
+		flags.StringVar(&cfg.Version, "api-version", "0.0.0", "the `version` of your API")
+		flags.StringArrayVar(&cfg.Servers, "server", nil, "a `URL` under which the dispatchers are mounted; may be repeated")
+		tags := tagsFlag(flags)
+		return func(ctx context.Context, out console, patterns []string) error {
+			cfg.Tags = strings.Fields(strings.Join(*tags, " "))
+			program, err := load(ctx, out, cfg.Tags, patterns)
+			if err != nil {
+				return err
+			}
+			document, err := openapi.Write(ctx, program, cfg)
+			if err != nil {
+				return err
+			}
+			if *output != "" {
+				return os.WriteFile(*output, document, 0o666)
+			}
+			_, err = out.stdout.Write(document)
+			return err
+		}
+	},
+}

@@ -1,0 +1,4 @@
+package models
+
+// User is who pays.
+type User struct{ IBAN string }
