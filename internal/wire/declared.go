@@ -86,7 +86,7 @@ func causeFields(v reflect.Value) map[string]reflect.Value {
 	}
 	fields := map[string]reflect.Value{}
 	for f, value := range v.Fields() {
-		if f.IsExported() && f.Type == errorType {
+		if f.IsExported() && f.Type == errorType && f.Tag.Get("json") != "-" {
 			fields[f.Name] = value
 		}
 	}

@@ -4,7 +4,9 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"math/big"
 	"reflect"
+	"time"
 	"unicode/utf8"
 )
 
@@ -33,6 +35,9 @@ func checkExact(v reflect.Value, depth int) error {
 		}
 		if v.Kind() == reflect.Pointer && encodesAsNull(v.Elem()) {
 			return fmt.Errorf("a pointer to a nil %v would arrive as a nil pointer", v.Type().Elem())
+		}
+		if v.Kind() == reflect.Interface && (v.Type().NumMethod() > 0 || showsNothing(v.Elem().Type())) {
+			return fmt.Errorf("a %v inside a %v would not arrive", v.Elem().Type(), v.Type())
 		}
 		return checkExact(v.Elem(), depth+1)
 	case reflect.Struct:
@@ -65,6 +70,14 @@ func checkMarshaler(v reflect.Value) (own bool, err error) {
 	if v.CanAddr() {
 		v = v.Addr()
 	}
+	switch value := v.Interface().(type) {
+	case time.Time:
+		return true, checkTime(value)
+	case *time.Time:
+		return true, checkTime(*value)
+	case *big.Float:
+		return true, checkFloat(value)
+	}
 	switch t := v.Type(); {
 	case t.Implements(jsonMarshaler):
 		return true, nil
@@ -78,6 +91,32 @@ func checkMarshaler(v reflect.Value) (own bool, err error) {
 		return true, fmt.Errorf("only a *%v can encode itself, and JSON has no pointer to this one; use a pointer", t)
 	}
 	return false, nil
+}
+
+// checkTime catches the local mean times that zones have for early dates.
+func checkTime(t time.Time) error {
+	if _, offset := t.Zone(); offset%60 != 0 {
+		return errors.New("the time's zone is no whole minutes from UTC, which JSON would round; use UTC")
+	}
+	return nil
+}
+
+func checkFloat(f *big.Float) error {
+	text := f.Text('g', -1)
+	if arrived, ok := new(big.Float).SetString(text); !ok || arrived.Text('g', -1) != text {
+		return errors.New("a big.Float arrives with 64 bits, and this one has more; use a big.Rat or a string")
+	}
+	return nil
+}
+
+// showsNothing reports whether t is a struct whose fields JSON all drops, as most
+// errors are.
+func showsNothing(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	s := shapeOf(t)
+	return t.Kind() == reflect.Struct && s.bare && t.NumField() > 0 && len(s.fields) == 0
 }
 
 func encodesAsNull(v reflect.Value) bool {

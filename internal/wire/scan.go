@@ -16,6 +16,10 @@ import (
 // MaxDepth is how deeply arrays and objects may nest.
 const MaxDepth = 1000
 
+// maxNumber is the most characters that a number may have. The time to read a
+// big.Int grows with their square.
+const maxNumber = 10_000
+
 // A scanner checks JSON and brings it into the canonical form that fingerprints
 // are made of, in one pass. It refuses what encoding/json would alter in
 // silence: invalid UTF-8, half a surrogate pair, and a repeated member name.
@@ -245,6 +249,9 @@ func (s *scanner) number() error {
 	}
 	if !ok {
 		return s.expected("a value")
+	}
+	if s.pos-start > maxNumber {
+		return fmt.Errorf("the number at byte %d is longer than %d characters", start, maxNumber)
 	}
 	s.out = append(append(append(s.out, '#'), s.in[start:s.pos]...), ';')
 	return nil

@@ -3,14 +3,17 @@ package wire
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"math/big"
+	"net"
 	"net/http"
 	"net/netip"
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 )
 
@@ -90,6 +93,11 @@ func TestValuesThatJSONWouldAlterAreRefused(t *testing.T) {
 		{refusal(map[string]big.Int{"a": *big.NewInt(1)}), "use a pointer"},
 		{refusal(math.Inf(1)), "unsupported value"},
 		{refusal(cycle), "cycle"},
+		{refusal(time.Unix(0, 0).In(time.FixedZone("LMT", 3208))), "use UTC"},
+		{refusal(new(big.Float).SetInt(new(big.Int).Exp(big.NewInt(3), big.NewInt(99), nil))), "64 bits"},
+		{refusal[any](errors.New("x")), "would not arrive"},
+		{refusal([]error{&net.OpError{}}), "would not arrive"},
+		{refusal(new(big.Int).Lsh(big.NewInt(1), 40_000)), "longer than 10000"},
 	} {
 		if !strings.Contains(fmt.Sprint(c.err), c.want) {
 			t.Errorf("got %v, want %q", c.err, c.want)
@@ -100,6 +108,20 @@ func TestValuesThatJSONWouldAlterAreRefused(t *testing.T) {
 		private string
 	}{"\xff", "\xff"}); err != nil {
 		t.Errorf("fields that do not cross were checked: %v", err)
+	}
+}
+
+type privateError struct {
+	Shown error
+	Kept  error `json:"-"`
+}
+
+func (privateError) Error() string { return "failed" }
+
+func TestACauseThatJSONSkipsStaysBehind(t *testing.T) {
+	declared, _ := Describe(privateError{errors.New("shown"), errors.New("kept")}, []Declaration{{Name: "E", Type: reflect.TypeFor[privateError]()}})
+	if got, _ := json.Marshal(declared); string(got) != `[{"name":"E","fields":{"Shown":null},"causes":{"Shown":"shown"}}]` {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -178,7 +200,7 @@ func FuzzScanner(f *testing.F) {
 		fingerprint, err := Fingerprint(text)
 		text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 		if err != nil {
-			stricter := !utf8.Valid(text) || strings.Contains(err.Error(), "surrogate") || strings.Contains(err.Error(), "two members") || strings.Contains(err.Error(), "nested")
+			stricter := !utf8.Valid(text) || strings.Contains(err.Error(), "surrogate") || strings.Contains(err.Error(), "two members") || strings.Contains(err.Error(), "nested") || strings.Contains(err.Error(), "longer than")
 			if json.Valid(text) && !stricter {
 				t.Fatalf("refused valid JSON: %v", err)
 			}
