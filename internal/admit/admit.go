@@ -122,7 +122,7 @@ func (a *Admitter) Admit(conn context.Context, r *Request, run Run) (d Decision)
 			return d
 		case waited && (err != nil || record.State == ledger.Stale):
 			// Another arrival was running, so "did not run" would mislead.
-			d.Problem = inProgress()
+			d.Problem = InProgress()
 			return d
 		case err != nil:
 			d.Problem = a.refusal(ctx, err)
@@ -148,9 +148,9 @@ func answer(c ledger.Claim, r ledger.Record) (*wire.Outcome, *wire.Problem) {
 	case r.Fingerprint != c.Fingerprint && r.Fingerprint != ledger.Digest{}:
 		return nil, wire.NewProblem(wire.KeyReused, "the key was already used with other arguments")
 	case r.State == ledger.Running:
-		return nil, inProgress()
+		return nil, InProgress()
 	case r.State == ledger.Taken:
-		return nil, wire.NewProblem(wire.Replayed, "a call with this key has already been let run")
+		return nil, Taken()
 	case r.State == ledger.Abandoned:
 		return nil, wire.NewProblem(wire.OutcomeUnknown, "the server that ran this call stopped before it recorded the outcome")
 	case r.State != ledger.Finished:
@@ -283,7 +283,13 @@ func CallerGone() *wire.Problem {
 	return wire.NewProblem(wire.Unavailable, "the caller left, or its deadline passed, before the call could run")
 }
 
-func inProgress() *wire.Problem {
+// Taken is the answer to the duplicate of a call that stores no outcome.
+func Taken() *wire.Problem {
+	return wire.NewProblem(wire.Replayed, "a call with this key has already been let run")
+}
+
+// InProgress is the answer to the duplicate of a running call, if it does not wait.
+func InProgress() *wire.Problem {
 	return wire.NewProblem(wire.InProgress, "a call with this key is in progress")
 }
 

@@ -44,6 +44,8 @@ type Object[T any] struct {
 	name      string
 	turn      chan struct{} // full while someone has the turn; a channel queues fairly
 	users     int           // who have the turn or wait for it
+	call      Call          // that has the turn
+	passed    chan struct{} // closed when the turn passes on; nil if nobody has asked
 	idleSince time.Time
 	inIdle    *list.Element
 }
@@ -55,8 +57,36 @@ func NewPool[T any](limits Limits, closeObject func(T)) *Pool[T] {
 	return p
 }
 
+// A Call tells one call from all others, and is the same for its duplicates.
+type Call [2][16]byte
+
+// Serving returns nil unless the call has the named object's turn. Then it returns
+// a channel that is closed when the turn passes on.
+func (p *Pool[T]) Serving(name string, call Call) <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	o := p.objects[name]
+	if o == nil || o.call != call {
+		return nil
+	}
+	if o.passed == nil {
+		o.passed = make(chan struct{})
+	}
+	return o.passed
+}
+
 // Acquire waits for the turn of the named object. Release must follow.
-func (p *Pool[T]) Acquire(ctx context.Context, name string) (*Object[T], error) {
+func (p *Pool[T]) Acquire(ctx context.Context, name string, call Call) (*Object[T], error) {
+	o, err := p.await(ctx, name)
+	if err == nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		o.call = call
+	}
+	return o, err
+}
+
+func (p *Pool[T]) await(ctx context.Context, name string) (*Object[T], error) {
 	o, err := p.join(name)
 	if err != nil {
 		return nil, err
@@ -196,6 +226,10 @@ func (o *Object[T]) Close() {
 func (o *Object[T]) Release() {
 	o.pool.mu.Lock()
 	defer o.pool.mu.Unlock()
+	if o.passed != nil {
+		close(o.passed)
+	}
+	o.call, o.passed = Call{}, nil
 	<-o.turn
 	o.pool.leave(o)
 }

@@ -142,7 +142,7 @@ func (l *Link) Do(ctx context.Context, c Call, attempt func(Try) Verdict) Result
 			r.First = v.Err
 		}
 		r.InDoubt = r.InDoubt || v.Kind == Doubt || v.Kind == Replayed
-		if v.Entered || r.InDoubt && !c.Policy.UsesLedger() {
+		if v.Entered || r.InDoubt && (!c.Policy.UsesLedger() || c.Policy.Transactional) {
 			try.NoRetry = true
 		}
 		if v.Kind == Stale {
@@ -152,7 +152,7 @@ func (l *Link) Do(ctx context.Context, c Call, attempt func(Try) Verdict) Result
 			if r.InDoubt {
 				return r
 			}
-			if v.Retry && !restamped {
+			if v.Retry && !restamped && time.Since(own.began) <= c.Policy.Timeout {
 				restamped, try.Backoff = true, 0
 				continue
 			}

@@ -22,8 +22,9 @@ const (
 	HeaderObject   = "Do-Object"
 	HeaderChain    = "Do-Chain"
 
-	HeaderMarker   = "Do-Version" // on every reply; one without it is not believed
+	HeaderMarker   = "Do-Version" // on every reply of dogen's own; one without it is not believed
 	HeaderCode     = "Do-Code"    // on a problem document
+	HeaderHandler  = "Do-Handler" // on the own response of a handler behind the middleware
 	HeaderReplayed = "Idempotent-Replayed"
 )
 

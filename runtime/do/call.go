@@ -162,11 +162,11 @@ func (c *call) conclude(e ending, results []any) error {
 			return nil
 		}
 		e.InDoubt, e.Last = true, judgeUnreadable(err).Err
-	default:
+	case e.InDoubt && c.problem.Released:
 		// With its key free again, an attempt that is in doubt may yet run the method.
-		if e.Last = errorOf(c.problem, c.service.Errors()); !e.InDoubt || !c.problem.Released {
-			return e.Last
-		}
+		e.Last = errors.New(c.problem.Detail)
+	default:
+		return errorOf(c.problem, c.service.Errors())
 	}
 	return e.failure(c.first.CallInfo)
 }

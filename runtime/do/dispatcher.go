@@ -196,7 +196,7 @@ func (r *run) decode(ctx context.Context) (_ admit.Request, p *wire.Problem) {
 	case p != nil:
 		return admit.Request{}, p
 	case err != nil:
-		return admit.Request{}, badRequest("%.1000v", err)
+		return admit.Request{}, badRequest("%.1000s", r.server.textOf(err))
 	case a.Key == "" && !m.Policy.UsesLedger():
 		a.Key = randomKey() // or all such calls would derive the same keys
 	}

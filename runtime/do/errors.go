@@ -38,7 +38,8 @@ func (replayedError) Error() string { return "replay rejected" }
 func (replayedError) Unwrap() error { return ErrOutcomeUnknown }
 
 // An Error is the failure of a call, as opposed to the method's own error. With
-// [errors.Is] and [errors.As] it matches its class, Cause and First.
+// [errors.Is] and [errors.As] it matches its class, Cause and First. One in
+// doubt matches no declared error.
 type Error struct {
 	CallInfo
 	// InDoubt gives the class: [ErrOutcomeUnknown] if set, else [ErrNotRun].

@@ -40,7 +40,8 @@ func (replayResult) applyToMiddleware(c *middlewareConfig) { c.policy.ReplayResu
 // Middleware makes a handler run at most once for each Idempotency-Key, as the
 // IETF draft of that header describes. An unsafe request without a key gets 400,
 // one whose key came with another payload 422, and a replay 409, unless
-// [ReplayResult] is given. Safe methods and [IdempotentRoutes] pass through.
+// [ReplayResult] is given. Safe methods and [IdempotentRoutes] pass through, and
+// the safe ones without [WithCaller].
 //
 // The handler's context outlives the caller's connection, and has [Key] and
 // [Caller]. Middleware panics if the ledger is nil or an option is out of range.
@@ -73,7 +74,6 @@ type middleware struct {
 const httpService = "http/"
 
 func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header()[wire.HeaderMarker] = valueOne
 	a := &Attempt{CallInfo: CallInfo{Service: "http", Method: knownMethod(r.Method)}, Header: r.Header}
 	badHeader := a.readHeaders(r.Header)
 	if m.routes.idempotent(r) {
@@ -124,7 +124,7 @@ func knownMethod(method string) string {
 // passThrough serves a request that may run twice. Its writer is not wrapped, so
 // a WebSocket upgrade finds all that it needs.
 func (m *middleware) passThrough(w http.ResponseWriter, r *http.Request, a *Attempt) {
-	s := scope.Scope{NoRetry: a.NoRetry, Chain: a.Chain}
+	s := scope.Scope{NoRetry: a.NoRetry, Chain: a.Chain, Shared: scope.From(r.Context()).Shared}
 	if !isSafe(r.Method) {
 		var p *wire.Problem
 		if s.Caller, p = m.server.caller(r.Context(), a); p != nil {
@@ -134,6 +134,7 @@ func (m *middleware) passThrough(w http.ResponseWriter, r *http.Request, a *Atte
 		s.Key = cmp.Or(a.Key, randomKey())
 		s.Record = recordOf(r, s)
 	}
+	w.Header()[wire.HeaderHandler] = valueOne
 	m.next.ServeHTTP(w, r.WithContext(scope.With(r.Context(), s)))
 }
 
@@ -146,7 +147,7 @@ func (m *middleware) decide(ctx context.Context, w *recorder, r *http.Request, a
 	if a.Body, d.Problem = m.server.readRequest(r); d.Problem != nil {
 		return d
 	}
-	s := scope.Scope{Key: a.Key, NoRetry: a.NoRetry, Chain: a.Chain}
+	s := scope.Scope{Key: a.Key, NoRetry: a.NoRetry, Chain: a.Chain, Shared: scope.From(ctx).Shared}
 	if s.Caller, d.Problem = m.server.caller(ctx, a); d.Problem != nil {
 		return d
 	}
@@ -154,7 +155,14 @@ func (m *middleware) decide(ctx context.Context, w *recorder, r *http.Request, a
 		return d
 	}
 	s.Record = recordOf(r, s)
-	request := admission(a, arrived, m.policy, s.Record, payloadFingerprint(r, a.Body))
+	payload := a.Body
+	if len(payload) == 0 { // an outer handler may have read it, as CSRF checks do
+		if payload = []byte(r.PostForm.Encode()); r.MultipartForm != nil || len(payload) == 0 && r.ContentLength > 0 {
+			d.Problem = badRequest("the server read the body before do.Middleware could compare it")
+			return d
+		}
+	}
+	request := admission(a, arrived, m.policy, s.Record, payloadFingerprint(r, payload))
 	return m.server.admitter.Admit(ctx, &request, func(ctx context.Context, _ *sql.Tx) (e admit.Ending) {
 		defer func() {
 			if value := recover(); value != nil {
@@ -164,7 +172,7 @@ func (m *middleware) decide(ctx context.Context, w *recorder, r *http.Request, a
 				w.panicked = true
 				e.Outcome = wire.Outcome{
 					Status: http.StatusInternalServerError,
-					Header: http.Header{"Content-Type": valueProblem, wire.HeaderCode: {wire.Panic}},
+					Header: http.Header{"Content-Type": valueProblem, wire.HeaderMarker: valueOne, wire.HeaderCode: {wire.Panic}},
 					Body:   methodPanicked().Encode(),
 				}
 			}

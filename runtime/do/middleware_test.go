@@ -14,8 +14,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dogen/dogen/internal/contract"
+	"github.com/dogen/dogen/internal/probe"
 	"github.com/dogen/dogen/internal/testserver"
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/dotest"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
@@ -69,7 +72,7 @@ func TestWhatAReplayHolds(t *testing.T) {
 	equal(t, "the first has its cookie", answer(h, post("/", "k", "", "User", "a")).Header().Get("Set-Cookie"), "session=1")
 	replay := answer(h, post("/", "k", "", "User", "a"))
 	equal(t, "the replay", fmt.Sprint(replay.Code, replay.Header(), replay.Body),
-		"201 map[Do-Version:[1] Idempotent-Replayed:[true] Location:[/orders/1] Request-Id:[2] X-Name:[caf\xe9]] a k")
+		"201 map[Do-Handler:[1] Idempotent-Replayed:[true] Location:[/orders/1] Request-Id:[2] X-Name:[caf\xe9]] a k")
 	equal(t, "another caller", answer(h, post("/", "k", "", "User", "b")).Body.String(), "b k")
 	equal(t, "runs", runs.Load(), 2)
 }
@@ -167,4 +170,43 @@ func TestClientsThatWeDidNotWrite(t *testing.T) {
 			equal(t, "runs", runs.Load(), 1)
 		})
 	}
+}
+
+func TestAStubDoesNotBelieveAPlainHandler(t *testing.T) {
+	h, _ := guarded(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"status":"ok"}`) })
+	server := serve(t, h)
+	c := probe.NewProbeClient(do.HTTP(server.URL, do.WithHTTPClient(server.Client())))
+	contract.WantClass(t, contract.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown)
+}
+
+func TestABodyThatAnOuterHandlerHasRead(t *testing.T) {
+	inner, runs := guarded(func(http.ResponseWriter, *http.Request) {}, do.ReplayResult())
+	h := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.PostFormValue("csrf")
+		_, _ = io.Copy(io.Discard, r.Body)
+		inner.ServeHTTP(w, r)
+	})
+	const form = "application/x-www-form-urlencoded"
+	equal(t, "the first", answer(h, post("/", "k", "amount=1", "Content-Type", form)).Code, 200)
+	wantProblem(t, answer(h, post("/", "k", "amount=900", "Content-Type", form)), 422, "key_reused", "")
+	wantProblem(t, answer(h, post("/", "other", "{}")), 400, "bad_request", "read the body before")
+	equal(t, "runs", runs.Load(), 1)
+}
+
+func TestAnOuterShareRetriesReachesTheHandler(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, method := range []string{http.MethodGet, http.MethodPost} {
+			link, c := linkTo(new(probe.Impl))
+			link.Inject(always(dotest.Refuse)...)
+			h, _ := guarded(func(_ http.ResponseWriter, r *http.Request) {
+				for range 3 {
+					contract.WantClass(t, contract.Err(c.Once(r.Context(), 0)), do.ErrNotRun)
+				}
+			})
+			r := post("/", "k", "").WithContext(do.ShareRetries(t.Context()))
+			r.Method = method
+			answer(h, r)
+			equal(t, "sends", link.Sends(), 7)
+		}
+	})
 }

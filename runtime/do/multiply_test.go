@@ -173,3 +173,15 @@ func TestALossyLinkIsNotThrottled(t *testing.T) {
 		}
 	})
 }
+
+func TestAGuardsTryAgainDoesNotMultiply(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		link, accounts := linkTo(new(probe.Impl))
+		link.Inject(always(dotest.Refuse)...)
+		d := dispatch(new(probe.Impl), do.WithGuard(func(ctx context.Context, _ do.Request) error {
+			return do.TryAgain(contract.Err(accounts.Again(ctx, 0)), 0)
+		}))
+		contract.WantFailure(t, contract.Err(probe.NewProbeClient(do.InProcess(d), quick).Once(t.Context(), 0)), "unavailable", 5)
+		equal(t, "sends", link.Sends(), 9)
+	})
+}

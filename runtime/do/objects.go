@@ -34,7 +34,11 @@ func (r *run) admitToObject(conn context.Context, request *admit.Request) admit.
 		ctx, cancel = context.WithDeadline(conn, request.Deadline)
 		defer cancel()
 	}
-	object, err := r.pool.Acquire(ctx, r.attempt.Object)
+	call := objects.Call{request.Claim.ID, request.Claim.Fingerprint}
+	if p := r.awaitFirstArrival(ctx, call); p != nil {
+		return admit.Decision{Problem: p}
+	}
+	object, err := r.pool.Acquire(ctx, r.attempt.Object, call)
 	switch {
 	case errors.Is(err, objects.ErrBusy):
 		return admit.Decision{Problem: wire.NewProblem(wire.Overloaded, err.Error())}
@@ -63,6 +67,26 @@ func (r *run) admitToObject(conn context.Context, request *admit.Request) admit.
 		}
 		return r.invoke(ctx, tx)
 	})
+}
+
+// awaitFirstArrival treats the duplicate of the call that has the turn as a ledger
+// would. In the queue it would give up on a first arrival that is merely slow.
+func (r *run) awaitFirstArrival(ctx context.Context, call objects.Call) *wire.Problem {
+	passed := r.pool.Serving(r.attempt.Object, call)
+	switch {
+	case passed == nil || !r.method.Policy.UsesLedger():
+		return nil
+	case !r.method.Policy.ReplayResult:
+		return admit.Taken()
+	case r.attempt.Stamp.IsZero():
+		return admit.InProgress()
+	}
+	select {
+	case <-passed:
+		return nil
+	case <-ctx.Done():
+		return admit.InProgress()
+	}
 }
 
 func (r *run) open(ctx context.Context, object *objects.Object[any]) *wire.Problem {

@@ -206,3 +206,16 @@ func TestObjectIDs(t *testing.T) {
 		wantProblem(t, answer(f.dispatcher, post("/probe.Counter/Bump", "k", "{}")), 400, "bad_request", "name is empty")
 	})
 }
+
+func TestADuplicateOutwaitsTheQueuesBound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFarm(do.ObjectQueue(2, time.Millisecond))
+		ctx := do.WithKey(t.Context(), "k")
+		go func() { equal(t, "the first", f.tour(ctx, "a"), nil) }()
+		began := time.Now()
+		synctest.Wait()
+		wantProblem(t, answer(f.dispatcher, post("/probe.Counter/Visit", "k", `{"names":[]}`, "Do-Object", "a")), 409, "in_progress", "")
+		equal(t, "the duplicate", f.tour(ctx, "a"), nil)
+		equal(t, "time", time.Since(began), time.Second)
+	})
+}

@@ -54,9 +54,7 @@ func (r *recorder) begin(status int) {
 	}
 	r.status = status
 	h := r.w.Header()
-	// A handler that passes on another server's refusal has run all the same.
-	delete(h, wire.HeaderCode)
-	h[wire.HeaderMarker] = valueOne
+	h[wire.HeaderHandler] = valueOne
 	if !r.keep {
 		return
 	}

@@ -14,6 +14,17 @@ import (
 // maxDetail bounds an error's text on the wire.
 const maxDetail = 64 << 10
 
+const hidden = "the server hides the text of this error"
+
+// textOf returns what callers may see of an error that a type's own JSON methods
+// may have written.
+func (s *server) textOf(err error) string {
+	if s.hideErrors {
+		return hidden
+	}
+	return err.Error()
+}
+
 // problemOf returns the problem document for an error from user code. It has
 // the given code unless the error is a [TryAgain].
 func (s *server) problemOf(code string, err error, declarations []wire.Declaration) *wire.Problem {
@@ -24,7 +35,7 @@ func (s *server) problemOf(code string, err error, declarations []wire.Declarati
 
 	p := wire.NewProblem(code, err.Error())
 	if s.hideErrors {
-		p.Detail = cmp.Or(hideCauses(declared, matched), "the server hides the text of this error")
+		p.Detail = cmp.Or(hideCauses(declared, matched), hidden)
 	}
 	if len(p.Detail) > maxDetail {
 		p.Detail = p.Detail[:maxDetail] + "…"
@@ -32,6 +43,7 @@ func (s *server) problemOf(code string, err error, declarations []wire.Declarati
 	p.Errors = append(declared, ofContext...)
 	if again, ok := asTryAgain(err); ok {
 		p.Code, p.Status, p.RetryAfter = wire.Unavailable, http.StatusServiceUnavailable, wire.CeilMicros(again.after)
+		p.Released = true
 	} else if code == wire.MethodError && len(declared) > 0 {
 		p.Status = http.StatusBadRequest
 	}
@@ -66,6 +78,16 @@ type remoteError struct {
 
 func (e *remoteError) Error() string   { return e.text }
 func (e *remoteError) Unwrap() []error { return e.matches }
+
+// textOnly takes the declared errors out of a server's answer. They speak of one
+// attempt: a call in doubt must not pass for "declined", when another attempt may
+// have charged.
+func textOnly(err error) error {
+	if remote, ok := err.(*remoteError); ok { //nolint:errorlint // errorOf returns it bare
+		return &remoteError{text: remote.text}
+	}
+	return err
+}
 
 // errorOf returns the error that a problem document stands for.
 func errorOf(p *wire.Problem, declarations []wire.Declaration) error {

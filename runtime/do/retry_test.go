@@ -272,3 +272,40 @@ func TestDeriveKey(t *testing.T) {
 		equal(t, fmt.Sprint("key ", i+1, " is the first again"), key == keys[0], i == 0)
 	}
 }
+
+func TestACallInDoubtMatchesNoDeclaredError(t *testing.T) {
+	check := func(t *testing.T, err error) {
+		contract.WantClass(t, err, do.ErrOutcomeUnknown)
+		equal(t, "matches ErrDeclined", errors.Is(err, probe.ErrDeclined), false)
+	}
+	bubble(t, "from an attempt that did nothing", func(t *testing.T) {
+		impl := new(probe.Impl)
+		impl.Do = func(context.Context, int) (int, error) {
+			if impl.Runs() == 2 {
+				return 0, nil
+			}
+			return 0, do.TryAgain(probe.ErrDeclined, 0)
+		}
+		link, c := linkTo(impl)
+		link.Inject(dotest.Deliver, dotest.LoseReply)
+		check(t, contract.Err(c.Once(t.Context(), 0)))
+		link.Inject(dotest.DropRequest)
+		check(t, contract.Err(c.Once(t.Context(), 0)))
+	})
+	bubble(t, "from the context's cause", func(t *testing.T) {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		time.AfterFunc(time.Second, func() { cancel(probe.ErrDeclined) })
+		_, c := linkTo(sleeper())
+		check(t, contract.Err(c.Once(ctx, 2)))
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestTheHeaderHookDoesNotInheritTheKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, tokens := linkTo(new(probe.Impl))
+		link, c := linkTo(new(probe.Impl), do.WithHeaders(func(ctx context.Context, _ http.Header) error { return contract.Err(tokens.Once(ctx, 0)) }))
+		link.Inject(dotest.DropRequest)
+		contract.Want(t, 1)(c.Once(do.WithKey(t.Context(), "k"), 0))
+	})
+}

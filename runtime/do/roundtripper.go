@@ -92,11 +92,16 @@ type fetch struct {
 	ownKey       []string // the request's own header, which goes as it was written
 	retry        retry.Call
 	retryInDoubt bool
+	offHost      bool // a redirect has left the host that the hook's headers are meant for
 	bodyTaken    bool
 	response     *http.Response // the last attempt's, if the caller may get it
 }
 
 func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Response, err error) {
+	if request.Header[wire.HeaderStamp] != nil {
+		// This is an attempt of someone else's call, whose stamp and retries are theirs.
+		return rt.next.RoundTrip(request)
+	}
 	f := fetch{roundTripper: rt, request: request.WithContext(request.Context())}
 	f.request.Method, f.request.Host = cmp.Or(request.Method, http.MethodGet), cmp.Or(request.Host, request.URL.Host)
 	f.first.CallInfo = CallInfo{Service: request.URL.Host, Method: f.request.Method}
@@ -109,16 +114,40 @@ func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Respons
 		}
 		done(e.report(err))
 	}()
+	unsafeHop := f.retrace()
 	if err := f.prepare(s); err != nil {
-		return nil, &Error{CallInfo: f.first.CallInfo, Cause: err}
+		return nil, &Error{CallInfo: f.first.CallInfo, InDoubt: unsafeHop, Cause: err}
 	}
 	e = rt.transport.attempts(ctx, f.first.CallInfo, f.retry, f.exchange)
+	if e.Answered && e.InDoubt && !f.retry.Policy.Retryable && asksToResend(f.response) {
+		e.Last = errors.New("a redirect asks to send it elsewhere, where it could run again")
+		f.discard()
+	}
 	if f.response != nil && (e.Answered || ctx.Err() == nil) {
 		f.response.Request = request
 		return f.response, nil
 	}
 	f.discard()
+	e.InDoubt = e.InDoubt || unsafeHop
 	return nil, e.failure(f.first.CallInfo)
+}
+
+// retrace looks at the redirects that led to the request. It notes whether they
+// left the first host, and reports whether one answered an unsafe request, which
+// may have run whatever becomes of this one.
+func (f *fetch) retrace() (unsafeHop bool) {
+	for hop := f.request; hop.Response != nil && hop.Response.Request != nil; {
+		hop = hop.Response.Request
+		unsafeHop = unsafeHop || !isSafe(cmp.Or(hop.Method, http.MethodGet))
+		f.offHost = f.offHost || hop.URL.Host != f.request.URL.Host || hop.URL.Scheme != f.request.URL.Scheme
+	}
+	return unsafeHop
+}
+
+// asksToResend reports whether something before the handler redirects the request
+// with its method and body.
+func asksToResend(r *http.Response) bool {
+	return (r.StatusCode == http.StatusTemporaryRedirect || r.StatusCode == http.StatusPermanentRedirect) && r.Header[wire.HeaderHandler] == nil
 }
 
 func (f *fetch) prepare(s *scope.Scope) (err error) {
@@ -179,7 +208,9 @@ func (f *fetch) attemptRequest(ctx context.Context, try retry.Try, header http.H
 	if r.Header == nil {
 		r.Header = http.Header{}
 	}
-	maps.Copy(r.Header, header)
+	if !f.offHost {
+		maps.Copy(r.Header, header)
+	}
 	a := f.first.stamped(ctx, try, nil)
 	switch {
 	case isSafe(r.Method):
@@ -207,13 +238,14 @@ func (f *fetch) attemptRequest(ctx context.Context, try retry.Try, header http.H
 
 // judge returns the verdict on a response, and keeps it if the caller may get it.
 func (f *fetch) judge(response *http.Response) verdict {
-	marked, code := response.Header[wire.HeaderMarker] != nil, first(response.Header, wire.HeaderCode)
-	if !marked || code == "" || code == wire.MethodError {
+	// A handler that passes on another server's refusal has run all the same.
+	own, marked, code := response.Header[wire.HeaderHandler] != nil, response.Header[wire.HeaderMarker] != nil, first(response.Header, wire.HeaderCode)
+	if own || !marked || code == "" || code == wire.MethodError {
 		f.response = response
-		if !marked && isGatewayError(response.StatusCode) {
+		if !own && !marked && isGatewayError(response.StatusCode) {
 			return judgeForeign(response.StatusCode, wire.RetryAfter(response.Header))
 		}
-		return verdict{Verdict: retry.Verdict{Kind: retry.Answered}, code: code, replayed: response.Header[wire.HeaderReplayed] != nil}
+		return verdict{Verdict: retry.Verdict{Kind: retry.Answered}, replayed: response.Header[wire.HeaderReplayed] != nil}
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, int64(f.transport.maxReply)))

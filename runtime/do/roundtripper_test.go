@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/dogen/dogen/internal/contract"
+	"github.com/dogen/dogen/internal/probe"
 	"github.com/dogen/dogen/internal/testserver"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -48,9 +50,8 @@ func newShop(t *testing.T, opts ...do.MiddlewareOption) *shop {
 		s.runs.Add(1)
 		status := http.StatusOK
 		_, _ = fmt.Sscan(r.URL.RawQuery, &status)
-		if r.Method == http.MethodPost {
-			w.Header().Set("Do-Code", "unavailable") // as if passed on from another server
-		}
+		w.Header().Set("Do-Version", "1") // as if passed on from another server
+		w.Header().Set("Do-Code", "unavailable")
 		w.WriteHeader(status)
 		_, _ = io.Copy(w, r.Body)
 	}))
@@ -209,4 +210,44 @@ func TestAttemptTimeoutSparesTheResponsesBody(t *testing.T) {
 		contract.Want(t, "200 ")(fetch(t.Context(), next, "GET", "http://127.0.0.1", nil, do.AttemptTimeout(time.Second)))
 		equal(t, "attempts", attempts, 2)
 	})
+}
+
+func TestAnotherCallsAttemptPassesUntouched(t *testing.T) {
+	impl := new(probe.Impl)
+	var sends atomic.Int64
+	server := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		restarted := dispatch(impl)
+		if sends.Add(1) == 1 {
+			r.Header.Del("Do-Stamp") // lets it run on a ledger that is newer than the call
+			answer(restarted, r)
+			panic(http.ErrAbortHandler)
+		}
+		restarted.ServeHTTP(w, r)
+	}))
+	client := &http.Client{Transport: do.RoundTripper(server.Client().Transport, loopback)}
+	err := contract.Err(probe.NewProbeClient(do.HTTP(server.URL, do.WithHTTPClient(client)), quick).Once(t.Context(), 0))
+	contract.WantFailure(t, err, "stale", 2)
+	equal(t, "runs", impl.Runs(), 1)
+}
+
+func TestRedirects(t *testing.T) {
+	var tokens []string
+	elsewhere := serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { tokens = append(tokens, r.Header.Get("Authorization")) }))
+	var lose atomic.Bool
+	server := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if lose.Swap(false) {
+			panic(http.ErrAbortHandler)
+		}
+		status, _ := strconv.Atoi(r.URL.Path[1:])
+		http.Redirect(w, r, r.URL.RawQuery, status)
+	}))
+	send := func(status, target string) (string, error) {
+		return fetch(t.Context(), server.Client().Transport, "POST", server.URL+"/"+status+"?"+target, strings.NewReader("x"), loopback,
+			do.WithHeaders(func(_ context.Context, h http.Header) error { h.Set("Authorization", "secret"); return nil }))
+	}
+	contract.Want(t, "200 ")(send("307", elsewhere.URL))
+	lose.Store(true)
+	contract.WantClass(t, contract.Err(send("307", elsewhere.URL)), do.ErrOutcomeUnknown)
+	equal(t, "what the other host saw", fmt.Sprintf("%q", tokens), `[""]`)
+	contract.WantClass(t, contract.Err(send("303", "http://"+testserver.FreeAddr(t))), do.ErrOutcomeUnknown)
 }

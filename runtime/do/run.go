@@ -46,7 +46,7 @@ func (r *run) invoke(ctx context.Context, tx *sql.Tx) (e admit.Ending) {
 		err = fmt.Errorf("it takes %d bytes; the limit is %d (do.MaxReplyBytes)", len(body), r.server.maxReply)
 	}
 	if err != nil {
-		return r.fail(wire.AfterRun(wire.OutcomeUnknown, "the method ran, and its reply cannot be sent: "+err.Error()), tx != nil)
+		return r.fail(wire.AfterRun(wire.OutcomeUnknown, "the method ran, and its reply cannot be sent: "+r.server.textOf(err)), tx != nil)
 	}
 	r.reply = &Reply{Status: http.StatusOK, Body: body}
 	return admit.Ending{Outcome: wire.Outcome{Status: http.StatusOK, Body: body}}

@@ -84,6 +84,10 @@ func (t *Transport) attempts(ctx context.Context, info CallInfo, c retry.Call, s
 				slog.Int("attempt", try.Number), slog.Duration("backoff", try.Backoff), slog.String("reason", last.reason()))
 		}
 		last = t.attempt(ctx, info, try, send)
+		// The cause of a context may be any error, even one that the method declares.
+		if last.Err != nil && last.code == "" && ctx.Err() != nil && errors.Is(last.Err, context.Cause(ctx)) {
+			last.Err = ctx.Err()
+		}
 		return last.Verdict
 	})
 	e.code = last.code
@@ -97,6 +101,10 @@ func (t *Transport) attempts(ctx context.Context, info CallInfo, c retry.Call, s
 func (t *Transport) attempt(ctx context.Context, info CallInfo, try retry.Try, send exchange) (v verdict) {
 	if t.setHeaders == nil && len(t.onAttempt) == 0 {
 		return send(ctx, try, nil)
+	}
+	if s := *scope.From(ctx); s.HasNextKey { // the key is this call's, and not for those that the hook makes
+		s.NextKey, s.HasNextKey = "", false
+		ctx = scope.With(ctx, s)
 	}
 	header := http.Header{}
 	ctx, done := observe(ctx, t.onAttempt, AttemptInfo{CallInfo: info, Number: try.Number, Backoff: try.Backoff, Header: header})
@@ -153,6 +161,9 @@ func (e ending) failure(info CallInfo) *Error {
 	failure := &Error{CallInfo: info, InDoubt: e.InDoubt, Attempts: e.Attempts, Code: e.code, GaveUp: string(e.Stop), Cause: e.Last}
 	if e.Attempts > 1 || e.First != nil && !errors.Is(e.Last, e.First) {
 		failure.First = e.First
+	}
+	if e.InDoubt {
+		failure.Cause, failure.First = textOnly(failure.Cause), textOnly(failure.First)
 	}
 	return failure
 }
