@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"sync"
 	"time"
 
@@ -33,7 +34,7 @@ type Memory struct {
 	mu       sync.Mutex
 	clock    int64 // microseconds, like every time below; it never runs backward
 	maxBytes int
-	index    map[Digest]slot
+	index    index
 	records  slab
 	outcomes map[slot][]byte
 	random   kind
@@ -58,7 +59,8 @@ func NewMemory(opts ...MemoryOption) *Memory {
 	if err := errors.Join(config.periods.Validate(), policy.CheckPositive("MaxBytes", config.maxBytes)); err != nil {
 		panic("ledger.NewMemory: " + err.Error())
 	}
-	m := &Memory{maxBytes: config.maxBytes, index: map[Digest]slot{}, outcomes: map[slot][]byte{}}
+	m := &Memory{maxBytes: config.maxBytes, outcomes: map[slot][]byte{}}
+	m.index.seed, m.index.records = maphash.MakeSeed(), &m.records
 	start := m.tick()
 	m.random = kind{retention: config.periods.Random.Microseconds(), horizon: start, queue: queue{records: &m.records}}
 	m.chosen = kind{retention: config.periods.Chosen.Microseconds(), horizon: start, queue: queue{records: &m.records}}
@@ -76,7 +78,7 @@ func (m *Memory) Claim(_ context.Context, c Claim) (Record, error) {
 	now := time.UnixMicro(m.tick())
 	m.expire(&m.random)
 	m.expire(&m.chosen)
-	if s, ok := m.index[c.ID]; ok {
+	if s, ok := m.index.find(c.ID); ok {
 		return m.claimAgain(s, c, now), nil
 	}
 	k := m.kind(c.Chosen)
@@ -88,7 +90,7 @@ func (m *Memory) Claim(_ context.Context, c Claim) (Record, error) {
 	}
 	r := record{id: c.ID, fingerprint: c.Fingerprint, owner: c.Owner, date: c.Date(now).UnixMicro(), leaseEnd: m.leaseEnd(c), chosen: c.Chosen}
 	s := m.records.add(r)
-	m.index[c.ID] = s
+	m.index.add(s)
 	k.queue.add(s, r.date)
 	return Record{State: Yours, Fingerprint: c.Fingerprint}, nil
 }
@@ -186,7 +188,7 @@ func (m *Memory) leaseEnd(c Claim) int64 {
 }
 
 func (m *Memory) owned(c Claim) (slot, *record) {
-	if s, ok := m.index[c.ID]; ok && m.records.at(s).owner == c.Owner {
+	if s, ok := m.index.find(c.ID); ok && m.records.at(s).owner == c.Owner {
 		return s, m.records.at(s)
 	}
 	return 0, nil
@@ -240,7 +242,7 @@ func (m *Memory) remove(s slot) {
 		k.bytes -= outcomeCost + len(outcome)
 		delete(m.outcomes, s)
 	}
-	delete(m.index, r.id)
+	m.index.remove(s)
 	k.queue.remove(s)
 	m.records.remove(s)
 }
