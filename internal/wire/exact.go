@@ -56,8 +56,9 @@ func checkExact(v reflect.Value, depth int) error {
 			}
 		}
 	case reflect.Map:
-		for key, value := range v.Seq2() {
-			if err := errors.Join(checkExact(key, depth+1), checkExact(value, depth+1)); err != nil {
+		// Not Seq2, whose closure would cost every call of this function an allocation.
+		for entries := v.MapRange(); entries.Next(); {
+			if err := errors.Join(checkExact(entries.Key(), depth+1), checkExact(entries.Value(), depth+1)); err != nil {
 				return err
 			}
 		}

@@ -267,7 +267,18 @@ func (s *scanner) digits() bool {
 
 // plainPrefix returns the length of the start of text that JSON does not escape.
 func plainPrefix[T string | []byte](text T) int {
-	for i := range len(text) {
+	// Eight bytes at a time: subtracting sets the top bit of any byte that is
+	// below the subtrahend, and XOR turns the quote and the backslash into zero.
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	i := 0
+	for ; i+8 <= len(text); i += 8 {
+		b := text[i : i+8]
+		x := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 | uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
+		if ((x-' '*ones)|((x^'"'*ones)-ones)|((x^'\\'*ones)-ones))&^x&tops != 0 {
+			break
+		}
+	}
+	for ; i < len(text); i++ {
 		if c := text[i]; c < ' ' || c == '"' || c == '\\' {
 			return i
 		}

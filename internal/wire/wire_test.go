@@ -178,6 +178,22 @@ func TestKeyAt(t *testing.T) {
 	}
 }
 
+func TestPlainPrefixStopsAtEachEscape(t *testing.T) {
+	for _, filler := range []string{" ", "#", "]", "\x7f", "\xa2", "\xff"} {
+		for at := range 20 {
+			for c := range byte(255) {
+				text, want := []byte(strings.Repeat(filler, 20)), 20
+				if text[at] = c; c < ' ' || c == '"' || c == '\\' {
+					want = at
+				}
+				if got := plainPrefix(text); got != want {
+					t.Fatalf("%q: got %d, want %d", text, got, want)
+				}
+			}
+		}
+	}
+}
+
 func FuzzKey(f *testing.F) {
 	for _, key := range []string{"a", `"a\"`, `%"é"`, "\r\n", `"a";x=1`} {
 		f.Add(key)
