@@ -115,7 +115,9 @@ func (r *rig) anyReplica() *replica { return r.replicas[rand.IntN(len(r.replicas
 func (r *rig) run(faults []func()) {
 	for range *killCount {
 		faults = append(faults, func() {
-			r.anyReplica().killAndRestart()
+			victim := r.anyReplica()
+			victim.kill()
+			victim.start()
 			r.seen["SIGKILL of a server"]++
 		})
 	}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/dogen/dogen/runtime/do"
 )
@@ -56,8 +55,7 @@ func (r *rig) gather() evidence {
 // judge first kills the servers, so that it sees only what they had made durable.
 func (r *rig) judge() {
 	for _, replica := range r.replicas {
-		replica.signal(syscall.SIGKILL)
-		<-replica.gone
+		replica.kill()
 	}
 	e := r.gather()
 	values := map[string][]int{}

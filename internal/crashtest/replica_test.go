@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 	if len(os.Args) == 5 && os.Args[1] == "serve" {
 		log.Fatal(serve(os.Args[2], os.Args[3], os.Args[4]))
 	}
-	goleak.VerifyTestMain(m)
+	goleak.VerifyTestMain(testserver.Run(m))
 }
 
 type store interface {
@@ -142,10 +142,9 @@ func (r *replica) signal(sig syscall.Signal) {
 	check(r.t, r.cmd.Process.Signal(sig))
 }
 
-func (r *replica) killAndRestart() {
+func (r *replica) kill() {
 	r.signal(syscall.SIGKILL)
 	<-r.gone
-	r.start()
 }
 
 // pause freezes the replica for longer than its leases, and than an attempt waits.

@@ -46,6 +46,14 @@ func (c *BankClient) Charge(ctx context.Context, call int) (token string, err er
 	return token, err
 }
 
+// Quote calls Bank.Quote. It makes up to 11 attempts, starting none after 30s,
+// and waits at most 1.5s for an attempt. A replay gets the first outcome, or
+// runs again if that was lost.
+func (c *BankClient) Quote(ctx context.Context, call int) (token string, err error) {
+	err = c.stub.Call(ctx, "Quote", &bankQuoteArgs{Call: call}, &token)
+	return token, err
+}
+
 // Transfer calls Bank.Transfer. It makes up to 11 attempts, starting none after
 // 30s, and waits at most 1.5s for an attempt. The server commits it at most
 // once, and a replay gets the first outcome.
@@ -67,6 +75,7 @@ func bankService() stub.Service {
 		Methods: []stub.Method{
 			{Name: "Notify", MaxRetries: 10, Timeout: 30 * time.Second, Backoff: 50 * time.Millisecond, MaxBackoff: time.Second, AttemptTimeout: 1500 * time.Millisecond},
 			{Name: "Charge", MaxRetries: 10, Timeout: 30 * time.Second, Backoff: 50 * time.Millisecond, MaxBackoff: time.Second, AttemptTimeout: 1500 * time.Millisecond, ReplayResult: true},
+			{Name: "Quote", MaxRetries: 10, Timeout: 30 * time.Second, Backoff: 50 * time.Millisecond, MaxBackoff: time.Second, AttemptTimeout: 1500 * time.Millisecond, Retryable: true, ReplayResult: true},
 			{Name: "Transfer", MaxRetries: 10, Timeout: 30 * time.Second, Backoff: 50 * time.Millisecond, MaxBackoff: time.Second, AttemptTimeout: 1500 * time.Millisecond, ReplayResult: true, Transactional: true},
 		},
 		Errors: func() []stub.Error {
@@ -88,6 +97,10 @@ func bankHandlers() []stub.Handler[Bank] {
 			token, err := impl.Charge(ctx, args.Call)
 			return stub.Results{&token}, err
 		}),
+		stub.Handle("Quote", func(ctx context.Context, impl Bank, args *bankQuoteArgs) (stub.Results, error) {
+			token, err := impl.Quote(ctx, args.Call)
+			return stub.Results{&token}, err
+		}),
 		stub.Handle("Transfer", func(ctx context.Context, impl Bank, args *bankTransferArgs) (stub.Results, error) {
 			token, err := impl.Transfer(ctx, args.Call)
 			return stub.Results{&token}, err
@@ -100,6 +113,10 @@ type bankNotifyArgs struct {
 }
 
 type bankChargeArgs struct {
+	Call int `json:"call"`
+}
+
+type bankQuoteArgs struct {
 	Call int `json:"call"`
 }
 

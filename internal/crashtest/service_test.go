@@ -29,6 +29,10 @@ type Bank interface {
 	//do:retry replay=result
 	Charge(ctx context.Context, call int) (token string, err error)
 
+	//do:retryable
+	//do:retry replay=result
+	Quote(ctx context.Context, call int) (token string, err error)
+
 	//do:transactional
 	Transfer(ctx context.Context, call int) (token string, err error)
 }
@@ -57,10 +61,14 @@ func (b bank) Notify(_ context.Context, call int) (string, error) {
 		panic(err)
 	}
 	linger()
+	for call == held && exists(b.effects.Name()+holdSuffix(os.Getpid())) {
+		time.Sleep(5 * time.Millisecond)
+	}
 	return token, nil
 }
 
 func (b bank) Charge(ctx context.Context, call int) (string, error) { return b.Notify(ctx, call) }
+func (b bank) Quote(ctx context.Context, call int) (string, error)  { return b.Notify(ctx, call) }
 
 func (b bank) Transfer(ctx context.Context, call int) (string, error) {
 	token, _ := b.Notify(ctx, call)
@@ -71,6 +79,17 @@ func (b bank) Transfer(ctx context.Context, call int) (string, error) {
 		return "", ErrDeclined
 	}
 	return token, nil
+}
+
+// The call held stays inside its method while a file, named for the process, is
+// beside the effects.
+const held = -1
+
+func holdSuffix(pid int) string { return fmt.Sprint(".hold-", pid) }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func isDeclined(call int) bool { return call%23 == 0 }
