@@ -226,9 +226,10 @@ func (a *Admitter) claim(ctx context.Context, c ledger.Claim) (ledger.Record, er
 func (a *Admitter) transact(ctx context.Context, c ledger.Claim, run Run, d *Decision) (ledger.Record, error) {
 	var verdict ledger.Verdict
 	var running time.Duration
+	var ran bool // if the closure set d.Ran, every call's d would be on the heap
 	began := time.Now()
 	record, err := a.ledger.(ledger.Transactor).Transact(ctx, c, func(tx *sql.Tx) ledger.Verdict {
-		d.Ran = true
+		ran = true
 		entered := time.Now()
 		if ending := run(ctx, tx); !ending.Free {
 			verdict = ledger.Verdict{Record: true, KeepWrites: !ending.UndoWrites, Outcome: a.stored(ending.Outcome)}
@@ -236,7 +237,7 @@ func (a *Admitter) transact(ctx context.Context, c ledger.Claim, run Run, d *Dec
 		running = time.Since(entered)
 		return verdict
 	})
-	d.Ledger += time.Since(began) - running
+	d.Ran, d.Ledger = ran, d.Ledger+time.Since(began)-running
 	if err != nil && d.Ran {
 		a.logFailure(ctx, err)
 		d.Problem = unrecorded()
