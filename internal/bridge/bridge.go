@@ -48,6 +48,12 @@ type Constructors[Transport, ClientOption, Dispatcher, ServerOption, ObjectID an
 // Do holds the [Constructors] once package do is initialized.
 var Do any
 
-// MaxRequestBytes returns the limit of a *do.Dispatcher, so that a server of
-// another protocol knows how much of a call to read. Package do sets it.
-var MaxRequestBytes func(dispatcher any) int
+// An Intake says how much of a call a dispatcher looks at, so that a server of
+// another protocol need prepare no more.
+type Intake struct {
+	MaxRequestBytes int
+	Headers         bool // user code is given them
+}
+
+// IntakeOf returns the intake of a *do.Dispatcher. Package do sets it.
+var IntakeOf func(dispatcher any) Intake

@@ -12,7 +12,10 @@ package do
 import "github.com/dogen/dogen/internal/bridge"
 
 func init() {
-	bridge.MaxRequestBytes = func(d any) int { return d.(*Dispatcher).server.maxRequest }
+	bridge.IntakeOf = func(d any) bridge.Intake {
+		s := d.(*Dispatcher).server
+		return bridge.Intake{MaxRequestBytes: s.maxRequest, Headers: s.identify != nil || len(s.onServe) > 0}
+	}
 	bridge.Do = bridge.Constructors[*Transport, ClientOption, *Dispatcher, ServerOption, ObjectID]{
 		Client:     newClient,
 		Dispatcher: newDispatcher,

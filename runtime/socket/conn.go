@@ -225,9 +225,19 @@ func (c *conn) watch(interval time.Duration) {
 		case silent >= deadAfter:
 			c.fail(errSilent)
 		case silent > 0:
+			c.shed()
 			c.owe(&c.owePing)
 		}
 		c.end.tick()
+	}
+}
+
+// shed frees the buffers of an idle connection.
+func (c *conn) shed() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.writing {
+		c.out, c.spare = nil, nil
 	}
 }
 

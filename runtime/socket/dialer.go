@@ -28,7 +28,8 @@ type Dialer struct {
 
 	// Headers sets headers on each handshake, for a proxy or middleware that
 	// wants a token. The dispatcher sees them on every call of that connection,
-	// in place of any of the same name from [do.WithHeaders].
+	// in place of any of the same name from [do.WithHeaders]. An error fails
+	// the dial, and the calls that waited for it are retried.
 	Headers func(ctx context.Context, h http.Header) error
 
 	// PingInterval is how long the server may be silent before it is pinged.

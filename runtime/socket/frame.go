@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,9 +66,15 @@ func readParts(r *bufio.Reader, p prefix, limit int) (head, body []byte, err err
 	if kept > maxBody {
 		return nil, nil, errors.New("a frame's body is over 1 GiB")
 	}
-	parts := make([]byte, p.head+kept)
-	if _, err = io.ReadFull(r, parts); err != nil {
-		return nil, nil, err
+	// A peer has to send more than a prefix to use much memory.
+	var parts []byte
+	for size := int(p.head + kept); len(parts) < size; {
+		read := len(parts)
+		next := min(size-read, max(3*read, maxMessage))
+		parts = slices.Grow(parts, next)[:read+next]
+		if _, err = io.ReadFull(r, parts[read:]); err != nil {
+			return nil, nil, err
+		}
 	}
 	return parts[:p.head], parts[p.head:], skip(r, p.body-kept)
 }

@@ -195,8 +195,10 @@ func (h *Handler) Shutdown(ctx context.Context) error {
 		select {
 		case <-s.ended.Done():
 		case <-ctx.Done():
-			s.fail(ctx.Err())
-			err = ctx.Err()
+			if s.ended.Err() == nil {
+				err = ctx.Err()
+				s.fail(err)
+			}
 		}
 	}
 	return err

@@ -74,11 +74,16 @@ func TestUndeclaredHeadersAreDropped(t *testing.T) {
 			if user := h.Get("X-User"); user != "" {
 				r.Errorf("the dispatcher saw the user %q", user)
 			}
+			h.Set("X-User", "one that the next call must not see")
 			return "", nil
 		}))))
 		p := r.peer()
 		p.send(frame{1, 1, "\x00\x00\x00\x00\x05Again\x00\x00\x00\x01\x06X-User\x03bob", `{}`})
 		p.expect(frame{2, 1, status200, ""})
+		for id := range uint64(2) {
+			p.send(again(id))
+			p.expect(frame{2, id, status200, ""})
+		}
 	})
 }
 

@@ -78,12 +78,14 @@ func splitHandshake(h http.Header) handshakeHeaders {
 	return split
 }
 
-// merge returns the headers that the dispatcher sees. It may change call.
+// merge returns the headers that the dispatcher sees. They are the call's own
+// copy, as over HTTP, since user code may change them.
 func (h handshakeHeaders) merge(call http.Header) http.Header {
-	if call == nil {
-		return h.fixed
+	merged := h.fixed.Clone()
+	for name, values := range call {
+		if h.declared[name] {
+			merged[name] = values
+		}
 	}
-	maps.DeleteFunc(call, func(name string, _ []string) bool { return !h.declared[name] })
-	maps.Copy(call, h.fixed)
-	return call
+	return merged
 }

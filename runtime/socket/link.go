@@ -151,11 +151,19 @@ func (l *link) broke(cause error) {
 	if !l.retired {
 		l.retired, l.brokeAt = true, time.Now()
 	}
-	for id := range l.waiting {
-		if id > l.written {
-			l.settle(id, do.NotSent(cause))
-		} else {
+	var answer *do.Reply
+	if r, ok := cause.(*refusal); ok { //nolint:errorlint // this link's own, not one inside a hook's error
+		answer = r.reply()
+	}
+	for id, w := range l.waiting {
+		switch {
+		case id <= l.written:
 			l.settle(id, cause)
+		case answer != nil:
+			w.reply = answer
+			l.settle(id, nil)
+		default:
+			l.settle(id, do.NotSent(cause))
 		}
 	}
 }

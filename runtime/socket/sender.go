@@ -2,7 +2,6 @@ package socket
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -55,19 +54,15 @@ func (s *sender) Send(ctx context.Context, a *do.Attempt) (*do.Reply, error) {
 		}
 		l := s.linkFor(a, turnedAway)
 		reply, err := l.send(ctx, a, began)
-		if err == nil {
-			if blamesReplica(reply) {
-				s.moveOn(a.Service, l)
-			}
-			return reply, nil
+		// Not errors.Is: the cause of ctx may be another call's failure, and wrap anything.
+		if err == errMoved { //nolint:errorlint // see above
+			turnedAway = l
+			continue
 		}
-		if r, ok := errors.AsType[*refusal](err); ok && r.reply() != nil {
-			return r.reply(), nil
+		if err == nil && blamesReplica(reply) {
+			s.moveOn(a.Service, l)
 		}
-		if !errors.Is(err, errMoved) {
-			return nil, err
-		}
-		turnedAway = l
+		return reply, err
 	}
 	return nil, do.NotSent(errMoved)
 }
@@ -88,24 +83,29 @@ func (s *sender) linkFor(a *do.Attempt, turnedAway *link) *link {
 			return old
 		}
 		old.retire()
-		declared, pause = old.declared, r.pauseAfter(old)
+		declared, pause = r.succeed(old)
 	}
 	r.link = s.newLink(a.Service, declared.with(a.Header), pause)
 	return r.link
 }
 
-// pauseAfter returns how long to wait before dialing the successor of a link.
-func (r *route) pauseAfter(l *link) time.Duration {
+// succeed returns what the successor of a link inherits, and how long it waits
+// before it dials.
+func (r *route) succeed(l *link) (declaration, time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.answered {
 		r.ceiling = 0
 	}
 	if l.brokeAt.IsZero() {
-		return 0
+		return l.declared, 0
 	}
 	r.ceiling = min(max(2*r.ceiling, firstRedial), lastRedial)
-	return retry.Jitter(r.ceiling) - time.Since(l.brokeAt)
+	pause := retry.Jitter(r.ceiling) - time.Since(l.brokeAt)
+	if !l.answered {
+		return nil, pause // one of its names may be what failed the handshake
+	}
+	return l.declared, pause
 }
 
 func (s *sender) newLink(service string, declared declaration, pause time.Duration) *link {

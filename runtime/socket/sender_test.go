@@ -65,6 +65,40 @@ func TestOnlyWrittenCallsAreInDoubt(t *testing.T) {
 	}
 }
 
+// An errgroup cancels calls with the error of the one that failed first.
+func TestAnotherCallsFailureAsTheCauseProvesNothing(t *testing.T) {
+	test(t, func(r *rig) {
+		r.servePeer(func(peer) {})
+		refusing := socket.Dialer{HTTPClient: &http.Client{Transport: refuse{}}}.NewTransport("ws://server.test")
+		other := contract.Err(client(r.T, refusing).Once(r.Context(), 0))
+		contract.WantClass(r, other, do.ErrNotRun)
+		ctx, cancel := context.WithCancelCause(r.Context())
+		errs := begin(ctx, r.client().Once)
+		cancel(other)
+		contract.WantClass(r, <-errs, do.ErrOutcomeUnknown)
+	})
+}
+
+type refuse struct{}
+
+func (refuse) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusBadGateway, Body: http.NoBody}, nil
+}
+
+func TestABadHeaderNameSpoilsNoLaterCall(t *testing.T) {
+	test(t, func(r *rig) {
+		r.start()
+		name := "no name"
+		c := client(r.T, r.transport(do.WithObserver(do.Observer{Attempt: func(ctx context.Context, a do.AttemptInfo) (context.Context, func(do.AttemptResult)) {
+			a.Header[name] = []string{"x"}
+			return ctx, nil
+		}})))
+		wantText(r.T, contract.Err(c.Once(r.Context(), 0)), do.ErrNotRun, name)
+		name = "X-Good"
+		contract.Want(r, 1)(c.Once(r.Context(), 0))
+	})
+}
+
 func TestLeavingDuringTheHandshakeIsNotDoubt(t *testing.T) {
 	test(t, func(r *rig) {
 		r.serve(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() }))

@@ -34,7 +34,7 @@ const (
 type session struct {
 	conn
 	pingInterval time.Duration
-	maxRequest   int
+	intake       bridge.Intake
 	dispatcher   *do.Dispatcher
 	service      string
 	headers      handshakeHeaders
@@ -63,7 +63,7 @@ type job struct {
 func newSession(r *http.Request, d *do.Dispatcher, pingInterval time.Duration) *session {
 	s := &session{
 		pingInterval: pingInterval,
-		maxRequest:   bridge.MaxRequestBytes(d),
+		intake:       bridge.IntakeOf(d),
 		dispatcher:   d,
 		service:      strings.Trim(d.Path(), "/"),
 		headers:      splitHandshake(r.Header),
@@ -110,7 +110,7 @@ func (s *session) receiveCall(p prefix) error {
 		s.refuse(p.id, wire.NewProblem(wire.BadRequest, fmt.Sprintf("the call's headers are over the limit of %d bytes", maxHead)))
 		return skip(s.in, p.head+p.body)
 	}
-	head, body, err := readParts(s.in, p, s.maxRequest)
+	head, body, err := readParts(s.in, p, s.intake.MaxRequestBytes)
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,11 @@ func (s *session) receiveCall(p prefix) error {
 		s.refuse(p.id, wire.NewProblem(wire.BadRequest, err.Error()))
 		return nil
 	}
-	j.attempt.Service, j.attempt.Header, j.attempt.Body = s.service, s.headers.merge(j.attempt.Header), body
+	if j.attempt.Service, j.attempt.Body = s.service, body; s.intake.Headers {
+		j.attempt.Header = s.headers.merge(j.attempt.Header)
+	} else {
+		j.attempt.Header = nil
+	}
 	j.ctx, j.cancel = context.WithCancel(s.values)
 	return s.start(j)
 }
