@@ -28,12 +28,9 @@ func (k *Core) Transact(ctx context.Context, c ledger.Claim, run Method,
 	limit := time.AfterFunc(k.Wait, func() { cancel(fmt.Errorf("%w: %w", ledger.ErrFull, k.stuck)) })
 	defer func() { limit.Stop() }()
 
-	h, err := k.holds.take(ctx, c.ID)
+	h, answer, err := k.holds.take(ctx, c.ID)
 	if h == nil {
-		if err != nil {
-			return ledger.Record{}, k.Explain(ctx, err)
-		}
-		return ledger.Record{State: ledger.Running}, nil
+		return answer, k.Explain(ctx, err)
 	}
 	defer k.holds.drop(c.ID, h)
 
@@ -52,6 +49,7 @@ func (k *Core) Transact(ctx context.Context, c ledger.Claim, run Method,
 		err = ctx.Err()
 	}
 	if err == nil {
+		h.answer = record
 		return record, nil
 	}
 	if h.isRunning() && ctx.Err() == nil {
@@ -73,6 +71,7 @@ type holds struct{ byID sync.Map }
 type hold struct {
 	running chan struct{} // closed when the method starts
 	over    chan struct{}
+	answer  ledger.Record // may be read once over is closed
 }
 
 func (h *hold) isRunning() bool {
@@ -84,21 +83,25 @@ func (h *hold) isRunning() bool {
 	}
 }
 
-// take returns nil if another holder runs the method. It waits for one that has
-// not got that far, which may be only a replay.
-func (hs *holds) take(ctx context.Context, id ledger.Digest) (*hold, error) {
+// take returns a hold, or else the answer that another holder makes certain. It
+// waits for one that has not started the method, which may be only a replay.
+func (hs *holds) take(ctx context.Context, id ledger.Digest) (*hold, ledger.Record, error) {
 	mine := &hold{running: make(chan struct{}), over: make(chan struct{})}
 	for {
-		other, held := hs.byID.LoadOrStore(id, mine)
+		holder, held := hs.byID.LoadOrStore(id, mine)
 		if !held {
-			return mine, nil
+			return mine, ledger.Record{}, nil
 		}
+		other := holder.(*hold)
 		select {
-		case <-other.(*hold).running:
-			return nil, nil
-		case <-other.(*hold).over:
+		case <-other.running:
+			return nil, ledger.Record{State: ledger.Running}, nil
+		case <-other.over:
+			if other.answer.State == ledger.Finished {
+				return nil, other.answer, nil
+			}
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return nil, ledger.Record{}, ctx.Err()
 		}
 	}
 }

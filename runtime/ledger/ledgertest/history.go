@@ -134,6 +134,9 @@ func randomOperation(r *rand.Rand, id ledger.Digest, transactions bool) *operati
 	if o.method == "Renew" || o.claim.TakeOver {
 		o.claim.Lease = max(o.claim.Lease, time.Microsecond)
 	}
+	if o.method == "Transact" {
+		o.claim.Lease = long // a store may end a transaction whose lease lapses
+	}
 	if r.IntN(8) == 0 {
 		o.claim.Stamp = ancient
 	}

@@ -65,6 +65,8 @@ WITH dropped AS (
 )
 SELECT count(*) = $1 FROM dropped`
 
+const sweepInterval = time.Second
+
 // sweep clears up after transactions.
 func (l *Ledger) sweep(ctx context.Context) (more bool, err error) {
 	err = l.updateAlone(ctx, func(b *pgx.Batch) {
@@ -78,7 +80,7 @@ func (l *Ledger) sweep(ctx context.Context) (more bool, err error) {
 // keepAlive renews the lease of the transaction in a server process until ctx
 // ends. A renewal that fails is made up for by the next.
 func (l *Ledger) keepAlive(ctx context.Context, pid int32, lease time.Duration) {
-	ticker := time.NewTicker(max(lease/4, time.Millisecond))
+	ticker := time.NewTicker(lease / 4)
 	defer ticker.Stop()
 	for {
 		select {

@@ -11,7 +11,6 @@ import (
 	"hash/crc32"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -120,7 +119,7 @@ func (l *Ledger) start(ctx context.Context, opts []ledger.Option) error {
 		Commit: l.commit,
 	})
 	l.core.Collect(periods, l.collect)
-	l.core.Every(time.Second, "end abandoned transactions", l.sweep)
+	l.core.Every(sweepInterval, "end abandoned transactions", l.sweep)
 	return nil
 }
 

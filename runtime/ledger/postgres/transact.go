@@ -17,7 +17,7 @@ import (
 
 // Transact implements [ledger.Transactor]. The transaction has the database's
 // default isolation level, and is rolled back as soon as ctx ends. If this
-// process stops renewing it for c.Lease, any other replica ends it.
+// process stops renewing it for c.Lease (a second at least), any replica ends it.
 func (l *Ledger) Transact(ctx context.Context, c ledger.Claim, run func(*sql.Tx) ledger.Verdict) (ledger.Record, error) {
 	return l.core.Transact(ctx, c, run, l.transact)
 }
@@ -120,7 +120,7 @@ func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error)
 		return none, brokenError{err}
 	}
 	var (
-		lease                   = cmp.Or(c.Lease, sqlstore.LongWait)
+		lease                   = max(cmp.Or(c.Lease, sqlstore.LongWait), sweepInterval)
 		pid                     int32
 		locked                  bool
 		isolation, usersTimeout string
