@@ -48,7 +48,7 @@ func (l *loader) readFolder(p listing) (*folder, error) {
 	f := &folder{path: p.ImportPath}
 	built := setOf(p.built())
 	external := setOf(p.XTestGoFiles)
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(p.built(), p.IgnoredGoFiles...)))) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.built(), p.IgnoredGoFiles, outputsIn(p.Dir))))) {
 		src := &file{path: filepath.Join(p.Dir, name), built: built[name]}
 		var err error
 		if src.content, err = os.ReadFile(src.path); err != nil {
@@ -74,8 +74,10 @@ func (l *loader) readFolder(p listing) (*folder, error) {
 		}
 	}
 	for _, output := range f.outputs {
-		if src := f.sourceOf(output); output.built && src != nil && !src.built && len(src.annotated) > 0 {
-			l.warnf(src.syntax.Package, "%s is in this build and its source is not; run dogen with the --tags or GOOS that include this file", filepath.Base(output.path))
+		if src := f.sourceOf(output); src != nil && !src.built && len(src.annotated) > 0 {
+			if l.parse(output); !l.builtWith(output, src) {
+				l.warnf(src.syntax.Package, "%s lacks this file's build constraint; run dogen with the --tags or GOOS that include it", filepath.Base(output.path))
+			}
 		}
 	}
 	return f, nil

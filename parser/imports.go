@@ -154,7 +154,7 @@ func (l *loader) dependsOn(path, target string) bool {
 // standard returns the paths of the standard library's packages called name.
 func (l *loader) standard(name string) ([]string, error) {
 	if l.imports.std == nil {
-		listings, err := l.list("std")
+		listings, err := l.list("", "std")
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -23,9 +24,13 @@ type listing struct {
 
 // list runs go list. go/packages cannot stand in here: it names test files
 // only after it has loaded all that they import.
-func (l *loader) list(patterns ...string) ([]listing, error) {
+func (l *loader) list(overlay string, patterns ...string) ([]listing, error) {
 	const fields = "Dir,ImportPath,Name,GoFiles,CgoFiles,TestGoFiles,XTestGoFiles,IgnoredGoFiles,InvalidGoFiles,Error"
-	args := slices.Concat([]string{"list", "-e", "-find", "-buildvcs=false", "-json=" + fields}, l.flags, []string{"--"}, patterns)
+	args := slices.Concat([]string{"list", "-e", "-find", "-buildvcs=false", "-json=" + fields}, l.flags)
+	if overlay != "" {
+		args = append(args, "-overlay="+overlay)
+	}
+	args = append(append(args, "--"), patterns...)
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(l.ctx, "go", args...)
 	cmd.Dir, cmd.Stderr = l.dir, &stderr
@@ -46,7 +51,17 @@ func (l *loader) list(patterns ...string) ([]listing, error) {
 
 // readFolders reads the directories of the packages that match patterns.
 func (l *loader) readFolders(patterns []string) ([]*folder, error) {
-	listings, err := l.list(patterns...)
+	if len(patterns) == 0 {
+		patterns = []string{"."}
+	}
+	overlay, err := l.hideOutputs(patterns)
+	if overlay != "" {
+		defer os.Remove(overlay)
+	}
+	if err != nil {
+		return nil, err
+	}
+	listings, err := l.list(overlay, patterns...)
 	if err != nil {
 		return nil, err
 	}
