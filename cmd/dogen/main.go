@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 
 	"github.com/spf13/pflag"
 )
@@ -47,6 +48,9 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 type console struct{ stdout, stderr io.Writer }
 
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400) // a run is short, and keeps most of what it allocates
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	code := run(ctx, console{os.Stdout, os.Stderr}, os.Args[1:])
 	stop()
