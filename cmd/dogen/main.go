@@ -23,7 +23,7 @@ const (
 
 // subcommands lists what may follow "dogen". Each has a file of its own.
 // Without one, dogen generates.
-var subcommands = []command{openapiCommand}
+var subcommands = []command{initCommand, openapiCommand}
 
 // command is dogen itself or one of its subcommands.
 type command struct {
