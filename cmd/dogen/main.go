@@ -23,7 +23,7 @@ const (
 
 // subcommands lists what may follow "dogen". Each has a file of its own.
 // Without one, dogen generates.
-var subcommands = []command{initCommand, openapiCommand}
+var subcommands = []command{explainCommand, initCommand, openapiCommand, vetCommand}
 
 // command is dogen itself or one of its subcommands.
 type command struct {
@@ -48,6 +48,7 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 type console struct{ stdout, stderr io.Writer }
 
 func main() {
+	serveGoVet(os.Args[1:])
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(400) // a run is short, and keeps most of what it allocates
 	}

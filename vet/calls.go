@@ -1,0 +1,103 @@
+package vet
+
+import (
+	"go/ast"
+	"go/types"
+	"slices"
+	"strings"
+)
+
+// A callsFact says what a function does with stubs, so that its callers can be
+// checked as if they did it themselves.
+type callsFact struct {
+	Sends   []summarized
+	Retries []retrier // of the functions that it is given
+	Returns marks     // on the context that it returns
+}
+
+func (*callsFact) AFact() {}
+
+func (*callsFact) String() string { return "calls" }
+
+// A send is a stub's call that some code makes, directly or not.
+type send struct {
+	Method method
+	Via    []string // the helpers on the way
+
+	Calls      int      // how often it is made if it always fails
+	Allowances int      // how many of those have retries of their own
+	Surfaces   failures // the failures that come out as the code's own error
+
+	PerItem bool // it is made in a loop over different arguments, with no key of its own
+	Routed  bool // the code picks the stub, so two calls may go to two objects
+	InStep  bool // within flow.Step
+}
+
+func (s send) String() string {
+	if len(s.Via) == 0 {
+		return s.Method.String()
+	}
+	return s.Method.String() + " (through " + strings.Join(s.Via, " -> ") + ")"
+}
+
+type summarized struct {
+	Send  send
+	Marks marks
+}
+
+// traceCalls checks the loops of every function, and exports what it sends.
+func (c *checker) traceCalls() {
+	for _, fn := range c.funcs {
+		fact := c.summary(fn)
+		if c.exportsFacts && fn.Exported() && (len(fact.Sends) > 0 || len(fact.Retries) > 0 || fact.Returns != marks{}) {
+			c.ExportObjectFact(fn, fact)
+		}
+	}
+	for _, file := range c.Files {
+		for n := range ast.Preorder(file) {
+			if literal, ok := n.(*ast.FuncLit); ok {
+				c.sitesIn(literal) // those that no function uses
+			}
+		}
+	}
+}
+
+func (c *checker) summary(fn *types.Func) *callsFact {
+	if fact := c.summaries[fn]; fact != nil {
+		return fact // unfinished only in a recursion
+	}
+	fact, decl := new(callsFact), c.decls[fn]
+	c.summaries[fn] = fact
+	if decl == nil {
+		if fn != nil && fn.Pkg() != nil {
+			c.ImportObjectFact(fn, fact)
+		}
+		return fact
+	}
+	for _, s := range c.sitesIn(decl) {
+		if s.callback == nil {
+			fact.add(summarized{s.send, c.marksOf(s.lineage, decl)})
+		} else if i := slices.Index(slices.Collect(fn.Signature().Params().Variables()), s.callback); i >= 0 && s.turns != (count{N: 1}) {
+			fact.Retries = append(fact.Retries, retrier{Name: shortName(fn), Param: i, Turns: s.turns, On: s.retriedOn})
+		}
+	}
+	if results := fn.Signature().Results(); results.Len() > 0 && isContext(results.At(0).Type()) {
+		if ret, ok := decl.Body.List[len(decl.Body.List)-1].(*ast.ReturnStmt); ok && len(ret.Results) > 0 {
+			fact.Returns = c.marksOf(c.lineageOf(ret.Results[0]), decl)
+			fact.Returns.Inherits = false // every context is taken to descend from the one passed in
+		}
+	}
+	return fact
+}
+
+// add keeps a send unless it says nothing new, or a fact would grow with the
+// number of paths through a program.
+func (f *callsFact) add(s summarized) {
+	if !slices.ContainsFunc(f.Sends, func(known summarized) bool {
+		a, b := known.Send, s.Send
+		return a.Method.String() == b.Method.String() && known.Marks == s.Marks && a.Calls == b.Calls &&
+			a.Surfaces == b.Surfaces && a.PerItem == b.PerItem && a.InStep == b.InStep
+	}) {
+		f.Sends = append(f.Sends, s)
+	}
+}
