@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -27,6 +28,10 @@ func TestScripts(t *testing.T) {
 	root, module := testmodule.Root(t), testmodule.New(t)
 	shared := []string{"GOCACHE", "GOMODCACHE", "GOPATH", "GOTOOLCHAIN"}
 	values := strings.Split(testmodule.Go(t, ".", append([]string{"env"}, shared...)...), "\n")
+	dogen, err := exec.LookPath("dogen") // go vet wants a -vettool's path
+	if err != nil {
+		t.Fatal(err)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir: filepath.Join(root, "testdata", "script"),
 		Setup: func(env *testscript.Env) error {
@@ -34,6 +39,7 @@ func TestScripts(t *testing.T) {
 				env.Setenv(name, values[i])
 			}
 			env.Setenv("ROOT", root)
+			env.Setenv("DOGEN", dogen)
 			env.Vars = append(env.Vars, testmodule.Env...)
 			return os.CopyFS(env.WorkDir, os.DirFS(module))
 		},
