@@ -24,9 +24,10 @@ type send struct {
 	Method method
 	Via    []string // the helpers on the way
 
-	Calls      int      // how often it is made if it always fails
-	Allowances int      // how many of those have retries of their own
-	Surfaces   failures // the failures that come out as the code's own error
+	Calls        int      // how often it is made if it always fails
+	Allowances   int      // how many of those have retries of their own
+	Surfaces     failures // the failures that come out in the code's last result
+	TrueIfFailed bool     // how to read that result if it is a bool
 
 	PerItem bool // it is made in a loop over different arguments, with no key of its own
 	Routed  bool // the code picks the stub, so two calls may go to two objects

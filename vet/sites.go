@@ -15,6 +15,7 @@ type site struct {
 	pos      token.Pos  // where it is reported
 	args     []ast.Expr // what its arguments are computed from
 	stubs    []ast.Expr // what its stub is computed from
+	captured *types.Var // an error outside its closure that gets its failure
 	closures []ast.Node // the literals that it was found in
 
 	// A call of a function parameter is followed as if it were a stub's, to
@@ -36,11 +37,14 @@ func (c *checker) sitesIn(fn ast.Node) (all []site) {
 			if f == nil {
 				f = c.newFunction(fn)
 			}
+			f.trueIfFailed, f.captured = s.TrueIfFailed, s.captured
 			for _, l := range f.loopsAround(n) {
 				f.checkLoop(l, n, &s)
 			}
 			f.checkRecursion(n, &s)
-			s.Surfaces = f.surfaces(n, s.Surfaces)
+			if s.captured = f.capturedBy(n); s.captured == nil {
+				s.Surfaces, s.TrueIfFailed = f.surfaces(n, s.Surfaces)
+			}
 			all = append(all, s)
 		}
 	}
@@ -95,8 +99,8 @@ func (c *checker) sitesAt(call *ast.CallExpr) []site {
 			sites = append(sites, s)
 		}
 	}
-	if !endsInError(c.info.TypeOf(call)) {
-		for i := range sites {
+	for i := range sites {
+		if result := c.info.TypeOf(call); !endsInError(result) && !endsInBool(result) && sites[i].captured == nil {
 			sites[i].Surfaces = 0
 		}
 	}

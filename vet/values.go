@@ -152,7 +152,11 @@ func (w *walk) evalCall(call *ast.CallExpr, e env) value {
 	result := w.info.TypeOf(call)
 	path, name := w.called(call)
 	switch {
-	case call == w.call && w.class != 0:
+	case call == w.call && endsInBool(result):
+		return truth(w.trueIfFailed == (w.class != 0))
+	case call == w.call:
+		return w.outcome()
+	case path == "" && name == "append" && w.mentionsFailure(call, e): // for errors.Join
 		return value{kind: failure}
 	case w.info.Types[call.Fun].IsType():
 		return w.eval(call.Args[0], e)

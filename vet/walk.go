@@ -15,10 +15,14 @@ type function struct {
 	*checker
 	node  ast.Node
 	graph *cfg.CFG
+
+	// How the call that is being checked shows a failure, if not by returning an error.
+	trueIfFailed bool
+	captured     *types.Var
 }
 
 func (c *checker) newFunction(fn ast.Node) *function {
-	return &function{c, fn, cfg.New(bodyOf(fn), func(call *ast.CallExpr) bool {
+	return &function{checker: c, node: fn, graph: cfg.New(bodyOf(fn), func(call *ast.CallExpr) bool {
 		path, name := c.called(call)
 		return !strings.HasPrefix(name, "Fatal") && !slices.Contains([]string{".panic", "os.Exit", "testing.FailNow"}, path+"."+name)
 	})}
@@ -193,7 +197,18 @@ func (w *walk) assign(n ast.Node, before env) env {
 			}
 		}
 	}
+	if w.captured != nil && holds(n, w.call.Pos()) {
+		after = after.with(w.captured, w.outcome())
+	}
 	return after
+}
+
+// outcome returns the error of the call that the walk is about.
+func (w *walk) outcome() value {
+	if w.class != 0 {
+		return value{kind: failure}
+	}
+	return value{kind: null}
 }
 
 func zero(t types.Type) value {
@@ -228,15 +243,40 @@ func (f *function) statesAt(call ast.Node) (states []state) {
 	return states
 }
 
-// surfaces returns the classes of a call's failure that the function can return
-// as an error that invites a retry.
-func (f *function) surfaces(call ast.Node, classes failures) failures {
-	if !endsInError(f.signature(f.node).Results()) {
-		return 0
-	}
-	return classes.where(func(class failures) bool {
+// surfaces returns the classes of a call's failure that show in the function's
+// last result: as an error that invites a retry, or as a bool, whose value for a
+// failure it also returns.
+func (f *function) surfaces(call ast.Node, classes failures) (_ failures, trueIfFailed bool) {
+	returned := func(class failures) []value {
 		w := walk{function: f, call: call, class: class, calm: true}
 		w.run(f.statesAt(call)...)
-		return slices.ContainsFunc(w.returned, func(v value) bool { return v.kind != null && v.kind != permanent })
-	})
+		return slices.Compact(w.returned)
+	}
+	switch results := f.signature(f.node).Results(); {
+	case endsInError(results):
+		return classes.where(func(class failures) bool {
+			return slices.ContainsFunc(returned(class), func(v value) bool { return v.kind != null && v.kind != permanent })
+		}), false
+	case endsInBool(results):
+		if success := returned(0); len(success) == 1 && success[0].kind == boolean {
+			return classes.where(func(class failures) bool {
+				return slices.ContainsFunc(returned(class), func(v value) bool { return v != success[0] })
+			}), success[0] == no
+		}
+	}
+	return 0, false
+}
+
+// capturedBy returns the variable outside the function that a call's error is
+// assigned to, or nil.
+func (f *function) capturedBy(call ast.Node) *types.Var {
+	for _, s := range f.statesAt(call) {
+		if assign, ok := s.block.Nodes[s.next].(*ast.AssignStmt); ok && assign.Rhs[0] == call {
+			v := f.variable(assign.Lhs[len(assign.Lhs)-1])
+			if v != nil && isError(v.Type()) && !holds(f.node, v.Pos()) && !v.IsField() && v.Kind() != types.PackageVar {
+				return v
+			}
+		}
+	}
+	return nil
 }

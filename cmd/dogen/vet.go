@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -18,6 +20,9 @@ var vetCommand = command{
 	setup: func(flags *pflag.FlagSet) action {
 		tags := tagsFlag(flags)
 		return func(ctx context.Context, out console, patterns []string) error {
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(100) // unlike generating, this holds a whole program
+			}
 			findings, err := vet.Check(ctx, vet.Config{Tags: strings.Fields(strings.Join(*tags, " "))}, patterns...)
 			if err != nil {
 				return err

@@ -118,6 +118,31 @@ func polling(ticker *time.Ticker) {
 	}
 }
 
+func paid() bool {
+	n, err := b.Balance(ctx, "ann")
+	return err == nil && n > 0
+}
+
+func more(cursor *string) bool {
+	next, err := b.List(ctx, *cursor)
+	*cursor = next
+	return err == nil
+}
+
+func pollsThroughHelpers(cursor string, amounts []int) (err error) {
+	for !paid() {
+	}
+	for more(&cursor) {
+	}
+	for _, amount := range amounts {
+		func() { err = b.Charge(ctx, amount) }()
+		if err != nil {
+			continue
+		}
+	}
+	return err
+}
+
 func benchmark(t *testing.B) {
 	for t.Loop() {
 		if err := b.Charge(ctx, 1); err != nil {
