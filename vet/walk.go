@@ -100,7 +100,7 @@ func (w *walk) enter(s state, block *cfg.Block) (_ state, ok bool) {
 func (w *walk) step(s state) (state, []*cfg.Block) {
 	for ; s.next < len(s.block.Nodes); s.next++ {
 		n := s.block.Nodes[s.next]
-		if w.loop != nil && s.turned && holds(n, w.call.Pos()) || w.goal != nil && holds(n, w.goal.Pos()) {
+		if w.loop != nil && s.turned && w.makesCall(n, s.env) || w.goal != nil && holds(n, w.goal.Pos()) {
 			w.arrived = append(w.arrived, state{block: s.block, next: s.next, env: s.env, changed: s.changed})
 			return s, nil
 		}
@@ -121,6 +121,14 @@ func (w *walk) step(s state) (state, []*cfg.Block) {
 		}
 	}
 	return s, s.block.Succs
+}
+
+// makesCall reports whether running n gets as far as the call.
+func (w *walk) makesCall(n ast.Node, e env) bool {
+	if both, ok := n.(*ast.BinaryExpr); ok && (both.Op == token.LAND || both.Op == token.LOR) && holds(both.Y, w.call.Pos()) {
+		return w.eval(both.X, e) != truth(both.Op == token.LOR)
+	}
+	return holds(n, w.call.Pos())
 }
 
 // condition returns the value of what a block with two successors branches on.
