@@ -32,9 +32,10 @@ func worstCase(p policy.Policy) WorstCase {
 		w.LastRetry = Seconds(p.Timeout)
 		w.Backoff = min(w.Backoff+Seconds(min(p.Ceiling(retry), p.Timeout)), w.LastRetry)
 	}
-	// The last retry may be refused as stale at the last moment, and be sent again.
-	if p.AttemptTimeout > 0 && p.AttemptTimeout < math.MaxInt64/4 {
-		w.Total = w.LastRetry + Seconds(p.AttemptTimeout)*Seconds(1+w.Restamps)
+	if p.AttemptTimeout > 0 && p.AttemptTimeout < math.MaxInt64-p.Timeout {
+		// With no retries the last attempt is the free one, which is in the window too.
+		lastStart := max(w.LastRetry, Seconds(w.Restamps)*Seconds(min(p.AttemptTimeout, p.Timeout)))
+		w.Total = lastStart + Seconds(p.AttemptTimeout)
 	}
 	return w
 }
