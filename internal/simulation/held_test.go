@@ -34,12 +34,7 @@ func (p *proxy) serve(a do.Attempt) *do.Reply { return p.server.Serve(context.Ba
 // repeats a request, the stub hears a refusal and stamps afresh, and something is
 // held until the record has expired. Held for less, the method runs once.
 func TestRepeatedRefusedAndHeld(t *testing.T) {
-	shapes := map[string]func(p *proxy, a do.Attempt, hold time.Duration) *do.Reply{
-		"the second copy is held, and is stale": func(p *proxy, a do.Attempt, hold time.Duration) *do.Reply {
-			p.serve(a)
-			time.Sleep(hold)
-			return p.serve(a)
-		},
+	shapes := map[string]shape{
 		"the second copy is refused, and the retry is held": func(p *proxy, a do.Attempt, hold time.Duration) *do.Reply {
 			p.serve(a)
 			p.delay = hold
@@ -52,21 +47,37 @@ func TestRepeatedRefusedAndHeld(t *testing.T) {
 			return p.serve(a)
 		},
 	}
-	const retention = 5 * time.Minute
-	for name, shape := range shapes {
+	for name, s := range shapes {
 		t.Run(name, func(t *testing.T) {
-			for hold, want := range map[time.Duration]int{retention - 10*time.Second: 1, retention + 10*time.Second: 2} {
-				synctest.Test(t, func(t *testing.T) {
-					impl := new(probe.Impl)
-					p := &proxy{server: probe.NewProbeDispatcher(impl, ledger.NewMemory())}
-					p.repeat = func(a do.Attempt) *do.Reply { return shape(p, a, hold) }
-					_, err := probe.NewProbeClient(do.NewTransport(p)).Once(t.Context(), 1)
-					time.Sleep(2 * hold)
-					if impl.Runs() != want {
-						t.Errorf("held for %v: %d runs (the call returned %v), want %d", hold, impl.Runs(), err, want)
-					}
-				})
-			}
+			s.wantRuns(t, retention-10*time.Second, 1)
+			s.wantRuns(t, retention+10*time.Second, 2)
 		})
 	}
+}
+
+// The stub is not in doubt here, but its timeout forbids a new stamp.
+func TestAStaleCopyLongAfterTheRun(t *testing.T) {
+	shape(func(p *proxy, a do.Attempt, hold time.Duration) *do.Reply {
+		p.serve(a)
+		time.Sleep(hold)
+		return p.serve(a)
+	}).wantRuns(t, retention+10*time.Second, 1)
+}
+
+const retention = 5 * time.Minute // of random keys, by default
+
+// A shape is what a proxy does with the request that it repeats.
+type shape func(p *proxy, a do.Attempt, hold time.Duration) *do.Reply
+
+func (s shape) wantRuns(t *testing.T, hold time.Duration, want int) {
+	synctest.Test(t, func(t *testing.T) {
+		impl := new(probe.Impl)
+		p := &proxy{server: probe.NewProbeDispatcher(impl, ledger.NewMemory())}
+		p.repeat = func(a do.Attempt) *do.Reply { return s(p, a, hold) }
+		_, err := probe.NewProbeClient(do.NewTransport(p)).Once(t.Context(), 1)
+		time.Sleep(2 * hold)
+		if impl.Runs() != want {
+			t.Errorf("held for %v: %d runs (the call returned %v), want %d", hold, impl.Runs(), err, want)
+		}
+	})
 }

@@ -146,9 +146,10 @@ func (w *world) judgeAttempts(c *call) {
 			if free--; c.err == nil {
 				w.seen[restamped]++
 			}
-			continue
+		} else {
+			retries++
 		}
-		if retries++; retries > c.maxRetries || a.sent.Sub(c.began) > c.timeout {
+		if retries > c.maxRetries || a.sent.Sub(c.began) > c.timeout {
 			w.violate(c.key, tooManySends, "%v, with maxRetries %d and timeout %v", a, c.maxRetries, c.timeout)
 		}
 	}
@@ -171,7 +172,7 @@ func (w *world) judgeEnding(c *call) {
 	k := c.key
 	own := slices.DeleteFunc(slices.Clone(k.runs), func(r *run) bool { return r.call != c })
 	switch didNot := errors.Is(c.err, do.ErrNotRun); {
-	case didNot == errors.Is(c.err, do.ErrOutcomeUnknown):
+	case didNot == errors.Is(c.err, do.ErrOutcomeUnknown), !didNot && errors.Is(c.err, ErrDeclined):
 		w.violate(k, noClass, "%v: %v", c, c.err)
 	case didNot:
 		w.seen[string(notRun)]++
