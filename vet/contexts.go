@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"slices"
 )
 
 // keyKind says how a function came by a key.
@@ -110,6 +111,32 @@ func (c *checker) leadsTo(from ast.Node, pos token.Pos) bool {
 		})
 	}
 	return leads
+}
+
+// alwaysGiven reports whether every caller of a function passes, for its context
+// parameter, one that has the property. Only an unexported function's callers
+// are all in sight.
+func (c *checker) alwaysGiven(param *types.Var, property func(lineage) bool) bool {
+	i := slices.IndexFunc(c.funcs, func(fn *types.Func) bool { return param != nil && holds(c.decls[fn].Type, param.Pos()) })
+	if i < 0 || c.funcs[i].Exported() || c.interpreting[c.decls[c.funcs[i]].Type] {
+		return false
+	}
+	fn := c.funcs[i]
+	c.interpreting[c.decls[fn].Type] = true
+	defer delete(c.interpreting, c.decls[fn].Type)
+	uses, good := 0, 0
+	for _, file := range c.Files {
+		for n := range ast.Preorder(file) {
+			if id, ok := n.(*ast.Ident); ok && id != c.decls[fn].Name && c.object(id) == fn {
+				uses++
+			} else if call, ok := n.(*ast.CallExpr); ok && c.callee(call) == fn {
+				if l := c.lineageOf(c.contextOf(call)); property(l) || c.alwaysGiven(l.param, property) {
+					good++
+				}
+			}
+		}
+	}
+	return uses > 0 && good == uses
 }
 
 func (c *checker) keyedBy(key ast.Expr) lineage {

@@ -108,8 +108,10 @@ func (c *checker) mayRunTwice(t turn, s *site) bool {
 		return false
 	case s.key == newKey:
 		return t.holds(s.keyAt)
+	case s.key == noKey:
+		return !c.alwaysGiven(s.param, func(l lineage) bool { return l.key != noKey })
 	}
-	return s.key == noKey || c.differs(t, c.inputsOf(t, s.keyFrom...))
+	return c.differs(t, c.inputsOf(t, s.keyFrom...))
 }
 
 // retried notes that who makes a send up to turns times, after the failures in on.
@@ -126,7 +128,8 @@ func (c *checker) retried(s *site, t turn, turns count, on failures, who string)
 		return
 	}
 	twice := on&inDoubt != 0 && c.mayRunTwice(t, s)
-	shared := s.sharedAt.IsValid() && !t.holds(s.sharedAt)
+	shared := s.sharedAt.IsValid() && !t.holds(s.sharedAt) ||
+		c.alwaysGiven(s.param, func(l lineage) bool { return l.sharedAt.IsValid() })
 	retries := s.Method.Policy.MaxRetries
 	eachTurn := *s
 	if s.Calls = times(s.Calls, n); !shared {

@@ -287,6 +287,22 @@ func shared(ctx context.Context) {
 	}
 }
 
+func keyedByCallers(ctx context.Context) {
+	for b.Charge(ctx, 1) != nil { // want `in sight; leave retries`
+	}
+}
+
+func keyedByOneCaller(ctx context.Context) {
+	for b.Charge(ctx, 1) != nil { // want `new key`
+	}
+}
+
+func callers(id string) {
+	keyedByCallers(do.WithKey(ctx, id))
+	keyedByOneCaller(do.WithKey(ctx, id))
+	keyedByOneCaller(ctx)
+}
+
 func options() {
 	patient, once := bank.NewBankClient(do.MaxRetries(9)), bank.NewBankClient(do.MaxRetries(0))
 	for range 3 {

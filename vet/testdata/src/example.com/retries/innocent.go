@@ -193,6 +193,19 @@ func sharedAndSafe(ctx context.Context, order bank.Order) {
 	util.Retry(ctx, 3, func(ctx context.Context) error { return b.Charge(ctx, 1) })
 }
 
+func insist(ctx context.Context) {
+	for b.Charge(ctx, 1) != nil {
+	}
+}
+
+func passOn(ctx context.Context) { insist(ctx) }
+
+func everyCallerIsCareful(ctx context.Context, id string) {
+	ctx = do.ShareRetries(do.WithKey(ctx, id))
+	insist(ctx)
+	passOn(ctx)
+}
+
 func stubThatDoesNotRetry() {
 	once := bank.NewBankClient(do.MaxRetries(0))
 	for range 3 {
