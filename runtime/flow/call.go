@@ -32,7 +32,7 @@ func (l *lane) Call(ctx context.Context, c *scope.Call) error {
 	}
 	outcome := l.pass(s)
 	if outcome.Error != nil {
-		return outcome.Error.restore(declaredBy(c))
+		return l.errorOf(s, declaredBy(c))
 	}
 	l.misfit(s, wire.DecodeResults(outcome.Value, c.Results))
 	return nil

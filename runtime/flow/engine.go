@@ -41,15 +41,20 @@ func newEngine(c config, root dbos.Context, closeStore func() error) *Engine {
 		e.mu.Lock()
 		e.end(errClosed)
 		e.mu.Unlock()
-		idle := make(chan struct{})
-		go func() {
-			e.busy.Wait()
-			close(idle)
-		}()
-		awaitEnd(idle)
+		awaitEnd(inBackground(e.busy.Wait))
 		return closeStore()
 	})
 	return e
+}
+
+// inBackground calls fn on a goroutine, and closes the channel when that ends.
+func inBackground(fn func()) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		fn()
+	}()
+	return done
 }
 
 // awaitEnd waits for done, but not for code that ignores its context.

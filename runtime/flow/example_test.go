@@ -80,3 +80,18 @@ func ExampleAll() {
 	fmt.Println(receipts, err)
 	// Output: [receipt ada receipt bob] <nil>
 }
+
+// A step is added ahead of one that some runs have already taken.
+func ExampleChanged() {
+	s := shop{bank: new(bank)}
+	checkout := func(ctx context.Context, account string) (string, error) {
+		if flow.Changed(ctx, "mail-first") {
+			if err := s.bank.Mail(ctx, flow.NewID(ctx)); err != nil {
+				return "", err
+			}
+		}
+		return s.bank.Charge(ctx, account)
+	}
+	fmt.Println(checkout(context.Background(), "ada"))
+	// Output: receipt ada <nil>
+}

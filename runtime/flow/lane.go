@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/internal/scope"
+	"github.com/dogen/dogen/internal/wire"
 )
 
 // A lane is a sequence of steps on one goroutine: the orchestrator's own, or a
@@ -40,9 +41,7 @@ func laneOf(ctx context.Context) *lane {
 func (l *lane) start(ctx context.Context, fn func(context.Context)) <-chan struct{} {
 	s := *scope.From(ctx)
 	s.Run = l
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	return inBackground(func() {
 		l.goroutine = goroutineID()
 		l.replaying.Store(l.inHistory())
 		l.run.guard(func() {
@@ -51,8 +50,7 @@ func (l *lane) start(ctx context.Context, fn func(context.Context)) <-chan struc
 				l.abort(fmt.Errorf("the code returned before step %s, where the history has %s", s.place, s.name))
 			}
 		})
-	}()
-	return done
+	})
 }
 
 // goroutineID tells goroutines apart. A flag would catch two of them only when
@@ -174,6 +172,17 @@ func (l *lane) misfit(s *step, err error) {
 	if err != nil {
 		l.abort(fmt.Errorf("step %s: the result of %s does not fit the code: %w", s.place, s.name, err))
 	}
+}
+
+// errorOf returns the recorded error of s. If the code no longer declares all that
+// it matched, the orchestrator might take another branch, so the run stops.
+func (l *lane) errorOf(s *step, declared []wire.Declaration) error {
+	for _, match := range s.done.Error.Matches {
+		if wire.Restore([]wire.Declared{match}, declared) == nil {
+			l.misfit(s, fmt.Errorf("its error %s is no longer declared, or has other fields", match.Name))
+		}
+	}
+	return s.done.Error.restore(declared)
 }
 
 // Request implements [scope.Run].

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/dogen/dogen/internal/wire"
@@ -103,12 +104,19 @@ func stepKey(seed, place string) string { return hexHash("step key", seed, place
 
 // innerKey returns the key of the nth call of one target within a [Step].
 func innerKey(stepKey, target string, n int) string {
-	return hexHash("inner key", stepKey, target, fmt.Sprint(n))
+	return hexHash("inner key", stepKey, target, strconv.Itoa(n))
 }
 
-// derivedID returns the nth id that is made before, or within, the step with a key.
-func derivedID(where, stepKey string, n int) string {
-	return uuidOf(wire.Hash("id", where, stepKey, fmt.Sprint(n)))
+func methodTarget(service, object, method string) string { return hexHash(service, object, method) }
+
+// idBefore returns the nth id that is made before the step that has a key.
+func idBefore(stepKey string, n int) string {
+	return uuidOf(wire.Hash("id before", stepKey, strconv.Itoa(n)))
+}
+
+// idWithin returns the nth id that is made within the [Step] that has a key.
+func idWithin(stepKey string, n int) string {
+	return uuidOf(wire.Hash("id within", stepKey, strconv.Itoa(n)))
 }
 
 // uuidOf spells random bits as a version 4 UUID.

@@ -27,10 +27,10 @@ func NewID(ctx context.Context) string {
 	case *lane:
 		if r.enter("flow.NewID") == nil {
 			r.ids++
-			return derivedID("before", stepKey(r.run.history.seed, r.nextPlace()), r.ids)
+			return idBefore(stepKey(r.run.history.seed, r.nextPlace()), r.ids)
 		}
 	case *effect:
-		return derivedID("within", r.key, r.count("flow.NewID"))
+		return idWithin(r.key, r.count("flow.NewID"))
 	}
 	var random [16]byte
 	rand.Read(random[:])

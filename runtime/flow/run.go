@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,7 +83,7 @@ func (p *program) execute(workflow dbos.Context, input string) (string, error) {
 // replay runs the orchestrator from the top, and returns the record of its end.
 func (r *run) replay(p *program, input string) (output string, err error) {
 	if r.history, err = r.journal.begin(r.ctx, r.engine.process); err != nil {
-		return "", err
+		return "", cmp.Or(context.Cause(r.ctx), err)
 	}
 	// Having written, this is known to be the run's latest execution.
 	defer r.engine.track(r)()

@@ -50,7 +50,7 @@ func Step[T any](ctx context.Context, name string, fn func(context.Context) (T, 
 	}
 	outcome := l.pass(s)
 	if outcome.Error != nil {
-		return *new(T), outcome.Error.restore(declared)
+		return *new(T), l.errorOf(s, declared)
 	}
 	result, err = decodeValue[T](outcome.Value)
 	l.misfit(s, err)
@@ -81,7 +81,7 @@ func (e *effect) Call(ctx context.Context, c *scope.Call) error {
 	if c.Err != nil {
 		return c.Err
 	}
-	target := hexHash(c.Service, c.Object, c.Method)
+	target := methodTarget(c.Service, c.Object, c.Method)
 	return c.Send(ctx, cmp.Or(c.Key, innerKey(e.key, target, e.count(target))), e.inDoubtSince, c.Results).Err
 }
 

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -9,9 +10,13 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite" // modernc.org/sqlite, which needs no cgo
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // OpenSQLite opens an engine whose histories are in the file at path, which is a
@@ -22,9 +27,9 @@ func OpenSQLite(ctx context.Context, path string, opts ...Option) (*Engine, erro
 	if err != nil {
 		return nil, fmt.Errorf("flow: opening %q: %w", path, err)
 	}
-	e, err := open(ctx, dbos.Config{SQLiteSystemDB: db}, opts)
+	e, err := open(ctx, dbos.Config{SQLiteSystemDB: db}, db.Close, opts)
 	if err != nil {
-		return nil, fmt.Errorf("flow: opening %q: %w", path, errors.Join(err, db.Close()))
+		return nil, fmt.Errorf("flow: opening %q: %w", path, err)
 	}
 	return e, nil
 }
@@ -57,24 +62,54 @@ func openFile(path string) (*sql.DB, error) {
 // share it if they register the same orchestrators: see [Process]. ctx bounds
 // only the opening.
 func OpenPostgres(ctx context.Context, dsn string, opts ...Option) (*Engine, error) {
-	e, err := open(ctx, dbos.Config{DatabaseURL: dsn, DatabaseSchema: "dogen_flow"}, opts)
+	pool, err := openPool(dsn)
+	if err != nil {
+		return nil, fmt.Errorf("flow: opening PostgreSQL: %w", err)
+	}
+	closePool := func() error {
+		awaitEnd(inBackground(pool.Close)) // it waits for queries, which a silent server never ends
+		return nil
+	}
+	e, err := open(ctx, dbos.Config{SystemDBPool: pool, DatabaseSchema: "dogen_flow"}, closePool, opts)
 	if err != nil {
 		return nil, fmt.Errorf("flow: opening PostgreSQL: %w", err)
 	}
 	return e, nil
 }
 
-func open(ctx context.Context, store dbos.Config, opts []Option) (*Engine, error) {
-	c, err := configure(opts)
+// openPool makes the pool, since for its own DBOS connects to the database
+// "postgres" too, and answers a misspelt database with a new and empty one.
+func openPool(dsn string) (*pgxpool.Pool, error) {
+	config, err := pgxpool.ParseConfig(dsn)
 	if err != nil {
 		return nil, err
+	}
+	config.MaxConns++ // DBOS keeps one to listen on
+	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, 10*time.Second)
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		// A process that freezes in mid-write would hold its run's row against a
+		// takeover. And a record must be on disk before its call is sent.
+		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '1min';
+			SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
+		return err
+	}
+	return pgxpool.NewWithConfig(context.Background(), config)
+}
+
+// open closes the pool if it fails, and otherwise leaves that to the engine.
+func open(ctx context.Context, store dbos.Config, closePool func() error, opts []Option) (*Engine, error) {
+	c, err := configure(opts)
+	if err != nil {
+		return nil, errors.Join(err, closePool())
 	}
 	// DBOS continues only the runs of its own version, which by default is a hash
 	// of the executable. Here every build may continue every run, and divergence
 	// is caught step by step.
 	store.AppName, store.ApplicationVersion, store.ExecutorID = "dogen", "dogen", c.process
 	store.Serializer = verbatim{}
-	store.Logger = slog.New(gate{c.logger.Handler(), func(level slog.Level) bool { return level >= slog.LevelError }})
+	// It warns of every run that stops, and reports the polls that its own shutdown cuts short.
+	var closing atomic.Bool
+	store.Logger = slog.New(gate{c.logger.Handler(), func(level slog.Level) bool { return level >= slog.LevelError && !closing.Load() }})
 
 	// DBOS lives as long as the context that it is given.
 	life, end := context.WithCancel(context.Background())
@@ -88,15 +123,12 @@ func open(ctx context.Context, store dbos.Config, opts []Option) (*Engine, error
 	}
 	if err != nil {
 		end()
-		return nil, err
+		return nil, errors.Join(err, closePool())
 	}
 	return newEngine(c, root, func() error {
 		defer end()
-		err := dbos.Shutdown(root, closeWait)
-		if store.SQLiteSystemDB != nil {
-			err = errors.Join(err, store.SQLiteSystemDB.Close())
-		}
-		return err
+		closing.Store(true)
+		return errors.Join(dbos.Shutdown(root, closeWait), closePool())
 	}), nil
 }
 
