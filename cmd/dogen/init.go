@@ -61,7 +61,7 @@ func takeSteps(ctx context.Context, out console, steps []starter.Step) error {
 	for _, step := range steps {
 		fmt.Fprintln(out.stderr, step)
 		cmd := step.Command(ctx)
-		cmd.Stdout, cmd.Stderr = out.stderr, out.stderr
+		cmd.Stderr = out.stderr
 		if err := cmd.Run(); err != nil {
 			return fmt.Errorf("the service is written, but go.mod still needs dogen (%w). If its repository is private, set GOPRIVATE. Then run, in %s:\n  %v", err, step.Dir, step)
 		}

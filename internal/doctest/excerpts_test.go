@@ -12,7 +12,7 @@ import (
 )
 
 // checkedTestdata lists the testdata whose Go files a test type-checks.
-var checkedTestdata = []string{"vet/testdata/"}
+var checkedTestdata = []string{"testdata/cart/", "vet/testdata/"}
 
 // pages returns the README and the manual, by path.
 func pages(t *testing.T) map[string]Page {

@@ -73,29 +73,29 @@ func (s Step) Command(ctx context.Context) *exec.Cmd {
 // generated code compiles. A version that the module has chosen stays; without
 // one it gets the code of the running program, which wrote the stub.
 func (m *Module) Steps(ctx context.Context) []Step {
-	var steps []Step
-	add := func(note string, args ...string) { steps = append(steps, Step{m.dir, args, note}) }
-	get := func(version string) { add("", "get", "-tool", dogenTool+"@"+version) }
-
-	required := slices.IndexFunc(m.file.Require, func(r *modfile.Require) bool { return r.Mod.Path == dogenModule })
-	replaced := slices.ContainsFunc(m.file.Replace, func(r *modfile.Replace) bool { return r.Old == module.Version{Path: dogenModule} })
+	edit := Step{Dir: m.dir, Args: []string{"mod", "edit", "-tool", dogenTool}}
+	unversioned := dogenModule + "@" + module.ZeroPseudoVersion("")
 	switch version, clone := origin(); {
 	case slices.ContainsFunc(m.file.Tool, func(t *modfile.Tool) bool { return t.Path == dogenTool }):
-	case m.inWorkspaceWithDogen(ctx):
-		add("", "mod", "edit", "-tool", dogenTool)
-	case required >= 0:
-		get(m.file.Require[required].Mod.Version)
-	case replaced:
-		get(module.ZeroPseudoVersion(""))
+		return nil
+	case slices.ContainsFunc(m.file.Require, func(r *modfile.Require) bool { return r.Mod.Path == dogenModule }):
+	case slices.Contains(strings.Fields(m.ask(ctx, "list", "-m")), dogenModule): // its workspace has dogen in it
+	case slices.ContainsFunc(m.file.Replace, func(r *modfile.Replace) bool { return r.Old == module.Version{Path: dogenModule} }):
+		edit.Args = append(edit.Args, "-require", unversioned)
 	case clone != "":
-		add("This dogen was built from a clone, so go.mod now points at that clone. To use a release instead:\n"+
-			"  go mod edit -dropreplace "+dogenModule+" -droprequire "+dogenModule+"\n  go get -tool "+dogenTool+"@latest",
-			"mod", "edit", "-replace", dogenModule+"="+clone)
-		get(module.ZeroPseudoVersion(""))
+		edit.Args = append(edit.Args, "-require", unversioned, "-replace", dogenModule+"="+clone)
+		edit.Note = "This dogen was built from a clone, so go.mod now points at that clone. To use a release instead:\n" +
+			"  go mod edit -dropreplace " + dogenModule + " -droprequire " + dogenModule + "\n  go get -tool " + dogenTool + "@latest"
 	default:
-		get(version)
+		return []Step{{Dir: m.dir, Args: []string{"get", "-tool", dogenTool + "@" + version}}}
 	}
-	return steps
+	// Listing the tool fills in what it requires. go get would also ask the proxy
+	// about dogen itself, and fail where that refuses, though a clone is at hand.
+	list := Step{Dir: m.dir, Args: []string{"list", "-mod=mod", dogenTool}}
+	if work := m.ask(ctx, "env", "GOWORK"); work != "" && work != "off" {
+		list.Args = []string{"list", dogenTool} // a workspace refuses the flag, and keeps its own sums
+	}
+	return []Step{edit, list}
 }
 
 // Vendored reports whether the module builds from a vendor folder of its own.
@@ -104,9 +104,11 @@ func (m *Module) Vendored() bool {
 	return err == nil
 }
 
-func (m *Module) inWorkspaceWithDogen(ctx context.Context) bool {
-	main, _ := Step{Dir: m.dir, Args: []string{"list", "-m"}}.Command(ctx).Output() // the next step reports a broken module
-	return slices.Contains(strings.Fields(string(main)), dogenModule)
+// ask returns what the go command prints. If it fails, so will a step, in the
+// go command's own words.
+func (m *Module) ask(ctx context.Context, args ...string) string {
+	answer, _ := Step{Dir: m.dir, Args: args}.Command(ctx).Output()
+	return strings.TrimSpace(string(answer))
 }
 
 // origin says where the running program's code can be had: at a version if the

@@ -2,6 +2,8 @@ package starter_test
 
 import (
 	"bufio"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,19 +33,17 @@ func TestGettingStarted(t *testing.T) {
 		}
 		return strings.Join(page.Blocks[i].Lines, "\n") + "\n"
 	}
-	env := publish(t)
+	env, private := publish(t), block("if-the-repository-is-private", "sh")
 
-	for _, way := range []struct{ anchor, inGoMod string }{
-		{"as-a-tool", checkout.Module + " " + release},
-		{"with-an-installed-binary", checkout.Module + " " + release},
-		{"from-a-clone", "replace " + checkout.Module + " => " + checkout.Root(t)},
+	for _, way := range []struct{ anchor, prelude, inGoMod string }{
+		{"as-a-tool", private, checkout.Module + " " + release},
+		{"with-an-installed-binary", private, checkout.Module + " " + release},
+		{"from-a-clone", "", "replace " + checkout.Module + " => " + checkout.Root(t)},
 	} {
 		t.Run(way.anchor, func(t *testing.T) {
 			bin := t.TempDir()
 			shell := checkout.Shell{Dir: t.TempDir(), Env: append(slices.Clip(env), "GOBIN="+bin, "PATH="+bin+string(filepath.ListSeparator)+os.Getenv("PATH"))}
-			script := func(anchor string) []string {
-				return []string{"-ec", block("if-the-repository-is-private", "sh") + block(anchor, "sh")}
-			}
+			script := func(anchor string) []string { return []string{"-ec", way.prelude + block(anchor, "sh")} }
 			shell.Run(t, sh, script("add-dogen-to-a-module")...)
 			shell.Dir = filepath.Join(shell.Dir, "shop")
 
@@ -66,6 +66,24 @@ func TestGettingStarted(t *testing.T) {
 	}
 }
 
+// The README's steps are tested by being those of docs/start.md.
+func TestReadmeGivesTheSameSteps(t *testing.T) {
+	tested := strings.Split(checkout.Read(t, "docs/start.md"), "\n")
+	for _, block := range doctest.Parse(checkout.Read(t, "README.md")).Blocks {
+		if !strings.Contains(strings.Join(block.Lines, "\n"), "dogen init") {
+			continue
+		}
+		for _, line := range block.Lines {
+			commands, _, _ := strings.Cut(line, "#")
+			for command := range strings.SplitSeq(commands, "&&") {
+				if !slices.ContainsFunc(tested, func(step string) bool { return strings.Contains(step, strings.TrimSpace(command)) }) {
+					t.Errorf("README.md:%d: docs/start.md has no step %q", block.Line, command)
+				}
+			}
+		}
+	}
+}
+
 // publish commits the working tree to a new repository, and returns an
 // environment in which nothing else can be fetched but what dogen requires.
 //
@@ -79,10 +97,13 @@ func publish(t *testing.T) []string {
 	here := checkout.Shell{Dir: root}
 	here.Run(t, "go", "mod", "download")
 	downloads := filepath.Join(strings.TrimSpace(here.Run(t, "go", "env", "GOMODCACHE")), "cache", "download")
+	// Unlike a folder's "not found", a refusal stops the go command.
+	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }))
+	t.Cleanup(refusing.Close)
 	env := []string{
 		"CLONE=" + root, "REMOTE=" + fileURL(remote), "no_proxy=*",
 		"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file",
-		"GOMODCACHE=" + t.TempDir(), "GOPROXY=" + fileURL(downloads), "GOSUMDB=off",
+		"GOMODCACHE=" + t.TempDir(), "GOPROXY=" + fileURL(downloads) + "," + refusing.URL, "GOSUMDB=off",
 		"GOFLAGS=-modcacherw -buildvcs=false", "GOWORK=off",
 	}
 	git, shell := testserver.Program(t, "git"), checkout.Shell{Dir: remote, Env: env}
