@@ -38,7 +38,9 @@ func (c *stepCall) send(ctx context.Context, key string, inDoubtSince time.Time,
 	defer func() { done(e.report(sent.Err)) }()
 
 	c.first.Key, c.first.Chosen, c.retry.InDoubtSince = key, true, inDoubtSince
-	again := c.entered || !inDoubtSince.IsZero() && !c.retry.Policy.UsesLedger()
+	// As within one loop, a body that may be running again does not retry its own calls.
+	p := c.retry.Policy
+	again := c.entered || !inDoubtSince.IsZero() && (!p.UsesLedger() || p.Transactional)
 	e = c.transport.attempts(ctx, c.first.CallInfo, c.retry, func(ctx context.Context, try retry.Try, header http.Header) verdict {
 		try.NoRetry = try.NoRetry || again
 		v := c.exchange(ctx, try, header)

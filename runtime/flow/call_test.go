@@ -102,7 +102,7 @@ func TestAStepThatWasNeverSentIsNotInDoubt(t *testing.T) {
 	})
 }
 
-func TestResumingMethodsThatStoreNoOutcome(t *testing.T) {
+func TestResumingACallThatHasNoStoredOutcome(t *testing.T) {
 	t.Run("unmarked", func(t *testing.T) {
 		r := newRig(t)
 		fn := func(ctx context.Context, _ string) (string, error) { return branchOf(r.bank.Once(ctx)), nil }
@@ -111,6 +111,17 @@ func TestResumingMethodsThatStoreNoOutcome(t *testing.T) {
 		r.deploy(fn)
 		r.wantResult(`outcome unknown, replay rejected, Once 1 "replayed"`)
 		r.wantEffects("once")
+	})
+	t.Run("transactional, and rolled back", func(t *testing.T) {
+		r := newRig(t)
+		books := NewBooksClient(do.NewTransport(r))
+		r.inject(r.holdReply)
+		r.interrupt(books.Post)
+		r.inject(func(_ context.Context, a *do.Attempt, _ func() *do.Reply) (*do.Reply, error) {
+			return &do.Reply{Status: http.StatusOK, Body: fmt.Appendf(nil, `{"result":"NoRetry %t"}`, a.NoRetry)}, nil
+		})
+		r.launch(books.Post)
+		r.wantResult("NoRetry true")
 	})
 	t.Run("retryable", func(t *testing.T) {
 		r := newRig(t)
