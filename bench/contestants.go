@@ -66,7 +66,11 @@ func overHTTP(url string) *do.Transport   { return do.HTTP(url) }
 func dogen(name string, store ledger.Ledger, connect func(url string) *do.Transport) contestant {
 	d := shop.NewShopDispatcher(shop.Impl{}, store)
 	mux := http.NewServeMux()
-	mux.Handle(d.Path(), socket.NewHandler(d))
+	if name == nameHTTP {
+		mux.Handle(d.Path(), d)
+	} else {
+		mux.Handle(d.Path(), socket.NewHandler(d))
+	}
 	url, stop := serveHTTP(mux)
 	transport := connect(url)
 	return ofShop(name, shop.NewShopClient(transport), func() { check(transport.Close()); stop() })

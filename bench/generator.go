@@ -22,7 +22,7 @@ func (r *report) generator() {
 	root := must(os.MkdirTemp("", "dogen-bench"))
 	defer os.RemoveAll(root)
 	run(".", "go", "build", "-o", root, "github.com/dogen/dogen/cmd/dogen", "github.com/matryer/moq")
-	dogen := []string{filepath.Join(root, "dogen"), "./..."}
+	dogen := []string{filepath.Join(root, "dogen"), "./p0"}
 	moq := []string{filepath.Join(root, "moq"), "-out", "p0/service.moq.go", "p0", "Service"}
 
 	all := []generation{
@@ -30,7 +30,7 @@ func (r *report) generator() {
 		{name: "dogen, first run", packages: 1, methods: 20, first: true, command: dogen},
 		{name: "moq", packages: 1, methods: 20, command: moq},
 		{name: "dogen", packages: 1, methods: 20, command: dogen},
-		{name: "dogen", packages: 100, methods: 20, command: dogen},
+		{name: "dogen", packages: 100, methods: 20, command: []string{dogen[0], "./..."}},
 		{name: "dogen", packages: 1, methods: 200, command: dogen},
 		{name: "dogen", packages: 1, methods: 2000, command: dogen},
 	}

@@ -18,6 +18,8 @@ const (
 	// maxMessage bounds the WebSocket messages that we write. A frame may span several.
 	maxMessage = 128 << 10
 
+	maxYields = 4
+
 	defaultPingInterval = 5 * time.Second
 
 	// deadAfter is how many ping intervals may pass with no sign of life.
@@ -50,6 +52,7 @@ type conn struct {
 	ended context.Context
 	fail  context.CancelCauseFunc // ends the connection; the first cause stands
 
+	added   atomic.Uint64 // counts what was given to write
 	heard   atomic.Uint64 // counts reads
 	writes  atomic.Uint64 // counts each write's start and its end, so it is odd during one
 	unacked atomic.Int64  // bytes read since the last write
@@ -142,6 +145,7 @@ func (c *conn) owe(frame *bool) {
 // If here is set it may write on this goroutine, which saves waking another.
 func (c *conn) unlockAndWrite(here bool) {
 	c.more = true
+	c.added.Add(1)
 	switch {
 	case c.writing:
 		c.mu.Unlock()
@@ -167,13 +171,26 @@ func (c *conn) writeLoop() {
 			return
 		}
 		for more := true; more; {
-			runtime.Gosched() // lets goroutines that are ready add to the batch
-			c.mu.Lock()
+			c.lockWhenQuiet()
 			c.writeBatch()
 			more, c.writing = c.more, c.more
 			c.mu.Unlock()
 		}
 	}
+}
+
+// lockWhenQuiet yields for as long as other goroutines keep adding frames, up to
+// a point, and then locks c.mu. A yield costs far less than another write.
+func (c *conn) lockWhenQuiet() {
+	for yields, seen := 1, c.added.Load(); ; yields++ {
+		runtime.Gosched()
+		added := c.added.Load()
+		if added == seen || yields == maxYields {
+			break
+		}
+		seen = added
+	}
+	c.mu.Lock()
 }
 
 // writeBatch writes what has gathered. It has the turn, and holds c.mu except

@@ -75,11 +75,15 @@ func (l *link) send(ctx context.Context, a *do.Attempt, began time.Time) (*do.Re
 	// server has read all earlier calls, and this one is small.
 	l.unlockAndWrite(l.unanswered == 0 && len(a.Body) <= smallCall)
 
-	select {
-	case <-w.done:
-	case <-ctx.Done():
-		l.abandon(id, context.Cause(ctx))
-		<-w.done
+	if left := ctx.Done(); left == nil {
+		<-w.done // cheaper than a select
+	} else {
+		select {
+		case <-w.done:
+		case <-left:
+			l.abandon(id, context.Cause(ctx))
+			<-w.done
+		}
 	}
 	reply, err := w.reply, w.err
 	*w = waiter{done: w.done}
