@@ -74,7 +74,7 @@ func TestACounterWithNoLockIsExact(t *testing.T) {
 		var keys atomic.Int64
 		inParallel(calls, func() {
 			ctx := do.WithKey(t.Context(), fmt.Sprint(keys.Add(1)))
-			for range 5 { // a call may run out of retries
+			for range 5 { //do:ignore a call may run out of retries, and has one key
 				if _, err := counter.Bump(ctx); err == nil {
 					break
 				}
