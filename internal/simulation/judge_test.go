@@ -229,7 +229,7 @@ func (w *world) story(v violation) string {
 		}
 	}
 	for _, e := range w.trace {
-		if e.key == v.key || e.key == nil && from <= e.at && e.at <= to && strings.HasSuffix(e.text, "starts") {
+		if e.key == v.key || e.key == nil && from <= e.at && e.at <= to && strings.HasSuffix(e.format, "starts") {
 			fmt.Fprintln(&b, e)
 		}
 	}

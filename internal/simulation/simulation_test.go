@@ -1,12 +1,10 @@
 package simulation
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"testing"
 	"testing/cryptotest"
 	"testing/synctest"
@@ -76,7 +74,7 @@ func mustSee() []string {
 }
 
 func TestOneSeedGivesOneTrace(t *testing.T) {
-	var previous []event
+	var previous []string
 	for seed := range uint64(max(4, *calls/10/callsPerWorld)) {
 		seed += *firstSeed
 		first, second := traceOf(t, seed), traceOf(t, seed)
@@ -91,15 +89,17 @@ func TestOneSeedGivesOneTrace(t *testing.T) {
 }
 
 // traceOf returns a seed's trace. The lines of one instant have no order.
-func traceOf(t *testing.T, seed uint64) []event {
-	trace := play(t, seed).trace
-	slices.SortFunc(trace, func(a, b event) int { return cmp.Or(cmp.Compare(a.at, b.at), strings.Compare(a.text, b.text)) })
-	return trace
+func traceOf(t *testing.T, seed uint64) (lines []string) {
+	for _, e := range play(t, seed).trace {
+		lines = append(lines, e.String())
+	}
+	slices.Sort(lines)
+	return lines
 }
 
-func firstDifference(a, b []event) string {
+func firstDifference(a, b []string) string {
 	for i := range min(len(a), len(b)) {
-		if a[i].at != b[i].at || a[i].text != b[i].text {
+		if a[i] != b[i] {
 			return fmt.Sprintf("\n%v\n%v", a[i], b[i])
 		}
 	}

@@ -52,14 +52,17 @@ type world struct {
 	found []violation
 }
 
-// An event is a line of the trace.
+// An event is a line of the trace. Few are read, so it is formatted only then.
 type event struct {
-	at   time.Duration
-	key  *key // nil for what befalls a server
-	text string
+	at     time.Duration
+	key    *key // nil for what befalls a server
+	format string
+	args   []any
 }
 
-func (e event) String() string { return fmt.Sprintf("%14.9f %s", e.at.Seconds(), e.text) }
+func (e event) String() string {
+	return fmt.Sprintf("%16.9f ", e.at.Seconds()) + fmt.Sprintf(e.format, e.args...)
+}
 
 // simulate plays and judges the world of a seed. It must be in a synctest bubble.
 func simulate(seed uint64) *world {
@@ -144,7 +147,7 @@ func (w *world) settles() bool {
 }
 
 func (w *world) note(k *key, format string, args ...any) {
-	w.trace = append(w.trace, event{time.Since(w.began), k, fmt.Sprintf(format, args...)})
+	w.trace = append(w.trace, event{time.Since(w.began), k, format, args})
 }
 
 func (w *world) outside(f func()) {
