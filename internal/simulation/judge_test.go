@@ -85,7 +85,7 @@ func (w *world) judgeRuns(k *key) {
 	}
 	for i, second := range k.runs {
 		for _, first := range k.runs[:i] {
-			if k.method.retryable && slices.Contains(second.orphans, first) {
+			if k.method.retryable && slices.Contains(second.rivals, first) {
 				w.seen[takenOver]++
 			} else if !w.excused(first, second) {
 				w.violate(k, ranTwice, "%s by %v, and %s by %v", first.name, first.attempt, second.name, second.attempt)

@@ -74,6 +74,9 @@ func (a *attempt) end(reply *do.Reply, err error) {
 	}
 }
 
+// troubled reports whether a's server has been in trouble since a arrived.
+func (a *arrival) troubled() bool { return !a.process.troubledUntil.Before(a.arrived) }
+
 func (a *arrival) answer(reply *do.Reply, err error) {
 	if !a.silent {
 		a.end(reply, err)

@@ -59,8 +59,8 @@ type run struct {
 	began  time.Time
 	amount int
 	ending ending
-	// orphans are its key's earlier runs whose lease had reason to lapse.
-	orphans []*run
+	// rivals are its key's earlier runs with which one lease had reason to lapse.
+	rivals []*run
 }
 
 type body struct{ *world }
@@ -85,8 +85,9 @@ func (b body) run(ctx context.Context, amount int) (string, error) {
 	b.runs++
 	r := &run{arrival: a, name: fmt.Sprint("run ", b.runs), began: time.Now(), amount: amount}
 	for _, earlier := range k.runs {
-		if !earlier.process.troubledUntil.Before(earlier.arrived) {
-			r.orphans = append(r.orphans, earlier)
+		// An owner can be replaced before its own run begins, and then it runs second.
+		if earlier.troubled() || a.arrived.Before(earlier.began) && a.troubled() {
+			r.rivals = append(r.rivals, earlier)
 		}
 	}
 	k.runs = append(k.runs, r)
