@@ -112,6 +112,7 @@ func (l *load) call(ctx context.Context, n int) call {
 func insist(ctx context.Context, c Counter) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
+	//do:ignore the key is chosen, and this caller must outlast any outage
 	for {
 		value, err := c.Increment(ctx)
 		if err == nil || ctx.Err() != nil {
