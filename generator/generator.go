@@ -69,6 +69,9 @@ func Plan(program *model.Program) ([]Change, error) {
 
 // generate returns the output for each file of pkg.
 func generate(pkg *model.Package) ([]Change, error) {
+	if pkg.Copied {
+		return nil, fmt.Errorf("%s is a dependency, in the module cache or vendored; run dogen in its own module", pkg.Path)
+	}
 	top := packageScope(pkg)
 	// A file's imports must avoid the top-level names of every file.
 	services := make([][]*service, len(pkg.Files))

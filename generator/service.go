@@ -31,7 +31,7 @@ func newService(iface *model.Interface, pkg *model.Package, top *scope) *service
 	s := &service{Interface: iface, api: model.APIOf(iface.Name)}
 
 	// The user's parameters and imports keep their names, so ours avoid them.
-	users, members := newScope(&scope{taken: pkg.Aliases}), newScope(nil)
+	users, members := newScope(&scope{taken: pkg.Imported}), newScope(nil)
 	for _, param := range iface.TypeParams {
 		users.reserve(param.Obj().Name())
 	}

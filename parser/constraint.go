@@ -1,15 +1,12 @@
 package parser
 
 import (
-	"go/ast"
 	"go/build"
 	"go/build/constraint"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/dogen/dogen/internal/inherit"
 )
 
 // constraint returns the build constraint that a file's content gives it, or
@@ -34,7 +31,7 @@ func (l *loader) constraint(src *file) constraint.Expr {
 	if modern == nil {
 		modern = legacy
 	}
-	if slices.ContainsFunc(src.syntax.Imports, func(spec *ast.ImportSpec) bool { return inherit.PathOf(spec) == "C" }) {
+	if src.usesCgo() {
 		return and(modern, &constraint.TagExpr{Tag: "cgo"})
 	}
 	return modern

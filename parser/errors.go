@@ -17,10 +17,20 @@ import (
 )
 
 // declaredErrors returns the errors that keep their identity for an interface
-// in src: those that //do:errors names, and the package's own.
-func (u *unit) declaredErrors(src *file, named []inherit.ErrorName) []model.Error {
+// in src: those that //do:errors names, the package's own, and those of the
+// annotated interfaces that it embeds.
+func (u *unit) declaredErrors(src *file, resolved *inherit.Interface) []model.Error {
 	declared := map[string]model.Error{}
-	for _, name := range named {
+	for _, home := range resolved.Homes {
+		errs, err := u.errorsOf(home, src)
+		if err != nil {
+			u.errorf(resolved.Specs[0].Pos(), "cannot read the errors of %s: %v", home, err)
+		}
+		for _, e := range errs {
+			declared[e.WireName] = e
+		}
+	}
+	for _, name := range resolved.Errors {
 		e, err := u.namedError(name)
 		if err != nil {
 			u.errorf(name.Pos, "//do:errors %s: %v", name.Text, err)
@@ -30,13 +40,17 @@ func (u *unit) declaredErrors(src *file, named []inherit.ErrorName) []model.Erro
 	}
 	for _, name := range u.pkg.Scope().Names() {
 		obj := u.pkg.Scope().Lookup(name)
-		if _, done := declared[name]; done || !u.declaresItself(obj) {
+		if _, done := declared[name]; done || !declaresItself(obj) {
 			continue
 		}
 		e, ok := u.asError(obj)
 		if !ok {
-			if _, isVar := obj.(*types.Var); isVar && isInvalid(obj.Type()) {
-				u.warnf(obj.Pos(), "%s does not compile, so it is not declared; mend it and run dogen again", name)
+			if _, isType := obj.(*types.TypeName); !isType && isInvalid(obj.Type()) {
+				if u.fileAt(obj.Pos()).usesCgo() {
+					u.warnf(obj.Pos(), "%s is not declared, as dogen does not see through cgo; if it is an error, write its type", name)
+				} else {
+					u.warnf(obj.Pos(), "%s does not compile, so it is not declared; mend it and run dogen again", name)
+				}
 			}
 			continue
 		}
@@ -53,15 +67,47 @@ func (u *unit) declaredErrors(src *file, named []inherit.ErrorName) []model.Erro
 	return slices.SortedFunc(maps.Values(declared), func(a, b model.Error) int { return cmp.Compare(a.WireName, b.WireName) })
 }
 
+// errorsOf returns the errors that another package declares without a directive,
+// as far as the output of src can use them. Warnings are for that package's run.
+func (u *unit) errorsOf(path string, src *file) ([]model.Error, error) {
+	if !mayImport(u.folder.path, path) {
+		return nil, nil
+	}
+	pkg, err := u.Import(path)
+	if err != nil {
+		return nil, err
+	}
+	files := u.folder.files(inPackage, inTest)
+	if pkg != u.tested {
+		if files, err = u.filesOf(path); err != nil {
+			return nil, err
+		}
+	}
+	var errs []model.Error
+	for _, home := range files {
+		if !u.builtWith(src, home) {
+			continue
+		}
+		for _, name := range home.declared() {
+			if obj := pkg.Scope().Lookup(name.Name); obj != nil && declaresItself(obj) {
+				if e, ok := u.asError(obj); ok && u.checkError(e, token.NoPos) == nil {
+					errs = append(errs, e)
+				}
+			}
+		}
+	}
+	return errs, nil
+}
+
 // declaresItself reports whether obj, if it is an error, is declared without a
 // directive.
-func (u *unit) declaresItself(obj types.Object) bool {
+func declaresItself(obj types.Object) bool {
 	if _, isType := obj.(*types.TypeName); !isType {
 		return strings.HasPrefix(obj.Name(), "Err")
 	}
 	// A second name for one of the package's exported types adds nothing.
 	named, ok := types.Unalias(obj.Type()).(*types.Named)
-	repeats := ok && named.Obj() != obj && named.Obj().Pkg() == u.pkg && named.Obj().Exported() && named.TypeArgs() == nil
+	repeats := ok && named.Obj() != obj && named.Obj().Pkg() == obj.Pkg() && named.Obj().Exported() && named.TypeArgs() == nil
 	return obj.Exported() && !repeats
 }
 
@@ -91,7 +137,8 @@ func isError(t types.Type) bool {
 	return isMethod && types.Identical(got.Type(), want.Type())
 }
 
-// checkError says why an error type cannot cross. It reports warnings at pos.
+// checkError says why an error type cannot cross. It reports warnings at pos,
+// if there is one.
 func (u *unit) checkError(e model.Error, pos token.Pos) error {
 	if e.Type == nil {
 		return nil
@@ -109,7 +156,9 @@ func (u *unit) checkError(e model.Error, pos token.Pos) error {
 		}
 	}
 	for _, f := range findings {
-		u.warnf(pos, "%s", f.Message)
+		if pos.IsValid() {
+			u.warnf(pos, "%s", f.Message)
+		}
 	}
 	return nil
 }

@@ -2,23 +2,27 @@ package parser
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"go/ast"
 	"go/parser"
 	"go/scanner"
 	"go/token"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/dogen/dogen/internal/directive"
+	"github.com/dogen/dogen/internal/inherit"
 	"github.com/dogen/dogen/internal/model"
 )
 
 // folder is the Go files of one directory.
 type folder struct {
 	path    string // the import path
+	copied  bool   // it is in the module cache or a vendor directory
 	sources []*file
 	outputs []*file // what dogen wrote before
 }
@@ -45,7 +49,7 @@ type file struct {
 }
 
 func (l *loader) readFolder(p listing) (*folder, error) {
-	f := &folder{path: p.ImportPath}
+	f := &folder{path: p.ImportPath, copied: p.copied()}
 	built := setOf(p.built())
 	external := setOf(p.XTestGoFiles)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.built(), p.IgnoredGoFiles, outputsIn(p.Dir))))) {
@@ -73,14 +77,30 @@ func (l *loader) readFolder(p listing) (*folder, error) {
 			l.checkSyntax(src)
 		}
 	}
-	for _, output := range f.outputs {
-		if src := f.sourceOf(output); src != nil && !src.built && len(src.annotated) > 0 {
-			if l.parse(output); !l.builtWith(output, src) {
-				l.warnf(src.syntax.Package, "%s lacks this file's build constraint; run dogen with the --tags or GOOS that include it", filepath.Base(output.path))
-			}
+	for _, src := range f.sources {
+		switch {
+		case len(src.annotated) == 0:
+		case !src.built:
+			l.checkOtherBuild(f, src)
+		case p.predatesGenerics():
+			l.warnf(src.syntax.Package, "generated code uses generics, which go %s in go.mod rules out; raise that line", p.Module.GoVersion)
 		}
 	}
 	return f, nil
+}
+
+// checkOtherBuild warns if an annotated file outside this build needs a run of
+// its own. go generate -tags does not pass its tags on, so that is easy to miss.
+func (l *loader) checkOtherBuild(f *folder, src *file) {
+	const advice = "run dogen with the --tags or GOOS that include it"
+	i := slices.IndexFunc(f.outputs, func(output *file) bool { return output.path == model.OutputPath(src.path) })
+	if i >= 0 {
+		if l.parse(f.outputs[i]); !l.builtWith(f.outputs[i], src) {
+			l.warnf(src.syntax.Package, "%s lacks this file's build constraint; %s", filepath.Base(f.outputs[i].path), advice)
+		}
+	} else if !slices.Contains(l.conditions(src), "ignore") {
+		l.warnf(src.annotated[0].Pos(), "%s is not generated, as this file is not in the build; %s", src.annotated[0].Name.Name, advice)
+	}
 }
 
 func setOf(names []string) map[string]bool {
@@ -165,6 +185,9 @@ func (f *folder) sourceOf(output *file) *file {
 // stale returns the outputs to remove. One whose source belongs to another
 // build stays for as long as that source may have a directive.
 func (f *folder) stale() []string {
+	if f.copied {
+		return nil
+	}
 	var paths []string
 	for _, output := range f.outputs {
 		if src := f.sourceOf(output); src == nil || len(src.annotated) == 0 && (src.built || len(src.syntaxErrs) == 0) {
@@ -176,35 +199,51 @@ func (f *folder) stale() []string {
 
 // newPackage returns a package with the names that generated code must avoid.
 // It looks at the files of every build, so that the output is the same for all.
-func (f *folder) newPackage(pkgName, path string) *model.Package {
-	names, aliases := map[string]bool{}, map[string]bool{}
+func (l *loader) newPackage(f *folder, pkgName, importPath string) *model.Package {
+	pkg := &model.Package{Name: pkgName, Path: importPath, Copied: f.copied, Taken: map[string]bool{}, Imported: map[string]bool{}}
 	for _, src := range f.sources {
 		if src.syntax.Name.Name != pkgName {
 			continue
 		}
-		for _, decl := range src.syntax.Decls {
-			switch decl := decl.(type) {
-			case *ast.FuncDecl:
-				if decl.Recv == nil {
-					names[decl.Name.Name] = true
-				}
-			case *ast.GenDecl:
-				for _, spec := range decl.Specs {
-					switch spec := spec.(type) {
-					case *ast.ImportSpec:
-						if spec.Name != nil {
-							aliases[spec.Name.Name] = true
-						}
-					case *ast.TypeSpec:
-						names[spec.Name.Name] = true
-					case *ast.ValueSpec:
-						for _, name := range spec.Names {
-							names[name.Name] = true
-						}
-					}
+		for _, name := range src.declared() {
+			pkg.Taken[name.Name] = true
+		}
+		for _, spec := range src.syntax.Imports {
+			if spec.Name != nil {
+				pkg.Imported[spec.Name.Name] = true
+				continue
+			}
+			// What only tests and other builds import is not loaded.
+			name, _ := l.locate(inherit.PathOf(spec))
+			pkg.Imported[cmp.Or(name, path.Base(inherit.PathOf(spec)))] = true
+		}
+	}
+	return pkg
+}
+
+// declared returns the names that a parsed file declares at the top level.
+func (src *file) declared() []*ast.Ident {
+	var names []*ast.Ident
+	for _, decl := range src.syntax.Decls {
+		switch decl := decl.(type) {
+		case *ast.FuncDecl:
+			if decl.Recv == nil {
+				names = append(names, decl.Name)
+			}
+		case *ast.GenDecl:
+			for _, spec := range decl.Specs {
+				switch spec := spec.(type) {
+				case *ast.TypeSpec:
+					names = append(names, spec.Name)
+				case *ast.ValueSpec:
+					names = append(names, spec.Names...)
 				}
 			}
 		}
 	}
-	return &model.Package{Name: pkgName, Path: path, Taken: names, Aliases: aliases}
+	return names
+}
+
+func (src *file) usesCgo() bool {
+	return slices.ContainsFunc(src.syntax.Imports, func(spec *ast.ImportSpec) bool { return inherit.PathOf(spec) == "C" })
 }

@@ -9,6 +9,8 @@ import (
 	"go/token"
 	"go/types"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -46,29 +48,38 @@ func (l *loader) loadImports(folders []*folder) error {
 			}
 		}
 	}
-	for _, f := range folders {
-		if paths[f.path] {
-			l.hideRenamed(f)
-		}
-	}
 	return l.load(slices.Sorted(maps.Keys(paths))...)
 }
 
-// hideRenamed blanks the outputs of an imported package that has been renamed,
-// or the go command would take the old name from them. An overlay turns export
-// data off, so it is kept for this case.
-func (l *loader) hideRenamed(f *folder) {
-	sources := f.files(inPackage)
-	for _, output := range f.outputs {
-		if output.role != inPackage || len(sources) == 0 {
-			continue
-		}
-		l.parse(sources[0])
-		old, _ := parser.ParseFile(l.fset, output.path, output.content, parser.PackageClauseOnly)
-		if name := sources[0].syntax.Name.Name; old.Name.Name != name {
-			l.imports.overlay[output.path] = []byte("package " + name + "\n")
+// hideObstacles blanks the outputs of the user's packages if the go command
+// could not make sense of one: old output keeps a package's old name, and its
+// old imports, which may now close a cycle. It reports whether it hid any more.
+// An overlay turns export data off, so it is kept for this case.
+func (l *loader) hideObstacles(pkgs []*packages.Package) bool {
+	own := slices.DeleteFunc(slices.Collect(packages.Postorder(pkgs)), func(p *packages.Package) bool {
+		return p.Module == nil || (listing{Dir: p.Dir, ImportPath: p.PkgPath, Module: p.Module}).copied()
+	})
+	if !slices.ContainsFunc(own, isUnlisted) {
+		return false
+	}
+	before := len(l.imports.overlay)
+	for _, p := range own {
+		for _, name := range outputsIn(p.Dir) {
+			path := filepath.Join(p.Dir, name)
+			if content, err := os.ReadFile(path); err == nil && model.IsOutput(path, content) {
+				l.imports.overlay[path] = []byte("//go:build ignore\n\npackage ignore\n")
+			}
 		}
 	}
+	return len(l.imports.overlay) > before
+}
+
+// isUnlisted reports whether the go command gave up on p before compiling it.
+// What the compiler says starts with "# " and the package.
+func isUnlisted(p *packages.Package) bool {
+	return slices.ContainsFunc(p.Errors, func(err packages.Error) bool {
+		return err.Kind == packages.ListError && !strings.HasPrefix(err.Msg, "# ")
+	})
 }
 
 func (l *loader) load(paths ...string) error {
@@ -83,10 +94,13 @@ func (l *loader) load(paths ...string) error {
 		Fset:       l.fset,
 		Overlay:    l.imports.overlay,
 		ParseFile:  parseDeclarations,
-		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedTypes,
+		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedModule | packages.NeedImports | packages.NeedTypes,
 	}, paths...)
 	if err != nil {
 		return fmt.Errorf("loading imports: %w", err)
+	}
+	if l.hideObstacles(pkgs) {
+		return l.load(paths...)
 	}
 	for _, p := range pkgs {
 		l.imports.typed[p.PkgPath] = p
@@ -136,6 +150,23 @@ func (l *loader) locate(path string) (name string, files []string) {
 		return p.Name, p.GoFiles
 	}
 	return "", nil
+}
+
+// filesOf parses the files of a loaded package.
+func (l *loader) filesOf(path string) ([]*file, error) {
+	_, paths := l.locate(path)
+	var files []*file
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		if src := (&file{path: path, content: content}); !model.IsOutput(path, content) {
+			l.parse(src)
+			files = append(files, src)
+		}
+	}
+	return files, nil
 }
 
 // dependsOn reports whether the loaded package at path imports target, at any

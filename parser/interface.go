@@ -49,7 +49,7 @@ func (u *unit) iface(src *file, spec *ast.TypeSpec) *model.Interface {
 
 	iface := &model.Interface{
 		Name: name, WireName: resolved.WireName, Doc: resolved.Doc, Pos: u.fset.Position(spec.Pos()),
-		Type: obj, Object: resolved.Object, Errors: u.declaredErrors(src, resolved.Errors),
+		Type: obj, Object: resolved.Object, Errors: u.declaredErrors(src, resolved),
 	}
 	// An alias of an instance has none of its own, though the instance's origin does.
 	if spec.TypeParams != nil {
@@ -85,11 +85,19 @@ func (u *unit) iface(src *file, spec *ast.TypeSpec) *model.Interface {
 
 // checkNames reports names that the generated code needs and cannot have.
 func (u *unit) checkNames(iface *model.Interface) {
+	const clash = "%s is a name that dogen generates for %s; rename one of them"
+	for _, test := range u.folder.files(inTest) {
+		for _, name := range test.declared() {
+			if test.syntax.Name.Name == u.pkg.Name() && slices.Contains(iface.Declared(), name.Name) {
+				u.errorf(name.Pos(), clash, name.Name, iface.Name)
+			}
+		}
+	}
 	for _, name := range iface.Declared() {
 		// A file's imports clash with the package's declarations too.
 		for _, scope := range append(slices.Collect(u.pkg.Scope().Children()), u.pkg.Scope()) {
 			if other := scope.Lookup(name); other != nil {
-				u.errorf(u.within(other.Pos(), iface.Type.Pos()), "%s is a name that dogen generates for %s; rename one of them", name, iface.Name)
+				u.errorf(u.within(other.Pos(), iface.Type.Pos()), clash, name, iface.Name)
 			}
 		}
 	}

@@ -6,10 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"go/version"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/tools/go/packages"
 )
 
 // listing is what the go command says about a package's directory.
@@ -19,13 +23,30 @@ type listing struct {
 	GoFiles, CgoFiles, TestGoFiles, XTestGoFiles []string
 	IgnoredGoFiles, InvalidGoFiles               []string
 
-	Error *struct{ Err string }
+	Module *packages.Module
+	Error  *struct{ Err string }
+}
+
+// copied reports whether the directory is the go command's copy of a dependency.
+func (p listing) copied() bool {
+	m := p.Module
+	if m == nil || m.Main {
+		return false
+	}
+	// A module that is replaced by a directory is the user's own, until it is vendored.
+	return m.Replace == nil || m.Replace.Version != "" || strings.HasSuffix(filepath.ToSlash(p.Dir), "/vendor/"+p.ImportPath)
+}
+
+// predatesGenerics reports whether the module's go line is too old for the
+// output. Requiring dogen raises it, but sharing a workspace with dogen does not.
+func (p listing) predatesGenerics() bool {
+	return p.Module != nil && p.Module.GoVersion != "" && version.Compare("go"+p.Module.GoVersion, "go1.18") < 0
 }
 
 // list runs go list. go/packages cannot stand in here: it names test files
 // only after it has loaded all that they import.
 func (l *loader) list(overlay string, patterns ...string) ([]listing, error) {
-	const fields = "Dir,ImportPath,Name,GoFiles,CgoFiles,TestGoFiles,XTestGoFiles,IgnoredGoFiles,InvalidGoFiles,Error"
+	const fields = "Dir,ImportPath,Name,GoFiles,CgoFiles,TestGoFiles,XTestGoFiles,IgnoredGoFiles,InvalidGoFiles,Module,Error"
 	args := slices.Concat([]string{"list", "-e", "-find", "-buildvcs=false", "-json=" + fields}, l.flags)
 	if overlay != "" {
 		args = append(args, "-overlay="+overlay)

@@ -18,7 +18,8 @@ var errorType = types.Universe.Lookup("error").Type()
 
 // method builds and checks the model of one method of iface.
 func (u *unit) method(iface *model.Interface, fn *types.Func, resolved inherit.Method) *model.Method {
-	sig := fn.Signature()
+	sig := u.respell(fn.Type()).(*types.Signature)
+	fn = types.NewFunc(fn.Pos(), fn.Pkg(), fn.Name(), sig)
 	m := &model.Method{
 		Name: fn.Name(), Doc: resolved.Doc, Pos: u.fset.Position(resolved.Pos),
 		Func: fn, Variadic: sig.Variadic(), Policy: resolved.Policy,

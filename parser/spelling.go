@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/token"
 	"go/types"
+	"slices"
 	"strings"
 
 	"github.com/dogen/dogen/internal/model"
@@ -47,6 +48,67 @@ func (u *unit) reach(obj types.Object) error {
 		return fmt.Errorf("%s is in %s, which package %s may not import; use one from a public package", name, obj.Pkg().Path(), u.pkg.Name())
 	}
 	return nil
+}
+
+// respell replaces the aliases in t that the unit cannot name, such as another
+// package's own any, by what they stand for. The type stays identical.
+func (u *unit) respell(t types.Type) types.Type {
+	if !slices.ContainsFunc(model.Mentions(t), u.isHiddenAlias) {
+		return t
+	}
+	switch t := t.(type) {
+	case *types.Alias:
+		if u.isHiddenAlias(t.Obj()) {
+			return u.respell(t.Rhs())
+		}
+		return u.respellInstance(t, t.Origin(), t.TypeArgs())
+	case *types.Named:
+		return u.respellInstance(t, t.Origin(), t.TypeArgs())
+	case *types.Pointer:
+		return types.NewPointer(u.respell(t.Elem()))
+	case *types.Slice:
+		return types.NewSlice(u.respell(t.Elem()))
+	case *types.Array:
+		return types.NewArray(u.respell(t.Elem()), t.Len())
+	case *types.Map:
+		return types.NewMap(u.respell(t.Key()), u.respell(t.Elem()))
+	case *types.Struct:
+		fields, tags := slices.Collect(t.Fields()), make([]string, t.NumFields())
+		for i, f := range fields {
+			// An embedded field is named after its type as written.
+			if tags[i] = t.Tag(i); !f.Embedded() {
+				fields[i] = types.NewField(f.Pos(), f.Pkg(), f.Name(), u.respell(f.Type()), false)
+			}
+		}
+		return types.NewStruct(fields, tags)
+	case *types.Signature:
+		return types.NewSignatureType(nil, nil, nil, u.respellTuple(t.Params()), u.respellTuple(t.Results()), t.Variadic())
+	}
+	return t
+}
+
+func (u *unit) respellInstance(t, origin types.Type, args *types.TypeList) types.Type {
+	var respelled []types.Type
+	for arg := range args.Types() {
+		respelled = append(respelled, u.respell(arg))
+	}
+	if instance, err := types.Instantiate(nil, origin, respelled, false); err == nil {
+		return instance
+	}
+	return t
+}
+
+func (u *unit) respellTuple(tuple *types.Tuple) *types.Tuple {
+	var vars []*types.Var
+	for v := range tuple.Variables() {
+		vars = append(vars, types.NewParam(v.Pos(), v.Pkg(), v.Name(), u.respell(v.Type())))
+	}
+	return types.NewTuple(vars...)
+}
+
+func (u *unit) isHiddenAlias(obj types.Object) bool {
+	name, ok := obj.(*types.TypeName)
+	return ok && name.IsAlias() && obj.Pkg() != nil && obj.Pkg().Path() != u.pkg.Path() && u.reach(obj) != nil
 }
 
 func isInvalid(t types.Type) bool { return t.Underlying() == types.Typ[types.Invalid] }

@@ -47,7 +47,7 @@ func (l *loader) packages(f *folder) []*model.Package {
 				continue
 			}
 			if len(pkgs) == 0 || pkgs[len(pkgs)-1].Path != path {
-				pkgs = append(pkgs, f.newPackage(u.pkg.Name(), path))
+				pkgs = append(pkgs, l.newPackage(f, u.pkg.Name(), path))
 			}
 			pkg := pkgs[len(pkgs)-1]
 			pkg.Files = append(pkg.Files, u.file(src))
@@ -119,8 +119,8 @@ func (u *unit) reportTypeErrors(start, end token.Pos) bool {
 }
 
 // explainBroken reports why what is declared at pos does not compile: an error
-// on its line, or else a failed import, whose uses the checker passes over. It
-// returns whether it found either.
+// on its line, or else a failed import or cgo, whose uses the checker passes
+// over. It returns whether it found any.
 func (u *unit) explainBroken(pos token.Pos) bool {
 	src := u.fileAt(pos)
 	if src == nil {
@@ -132,8 +132,13 @@ func (u *unit) explainBroken(pos token.Pos) bool {
 		end = lines.LineStart(line + 1)
 	}
 	imports := src.syntax.Imports
-	return u.reportTypeErrors(lines.LineStart(line), end) ||
-		len(imports) > 0 && u.reportTypeErrors(imports[0].Pos(), imports[len(imports)-1].End())
+	if u.reportTypeErrors(lines.LineStart(line), end) || len(imports) > 0 && u.reportTypeErrors(imports[0].Pos(), imports[len(imports)-1].End()) {
+		return true
+	}
+	if src.usesCgo() {
+		u.errorf(pos, "dogen does not see the types of cgo; use a Go type")
+	}
+	return src.usesCgo()
 }
 
 // fileAt returns the unit's file that holds pos, or nil.

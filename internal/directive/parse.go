@@ -38,9 +38,14 @@ type line struct {
 }
 
 func (f *File) read(comment *ast.Comment, on owner) {
-	d, ok := ast.ParseDirective(comment.Slash, withoutReason(comment.Text))
+	text := withoutReason(comment.Text)
+	d, ok := ast.ParseDirective(comment.Slash, text)
 	if !ok || d.Tool != "do" {
-		if name, near := nearMiss(comment.Text); near {
+		name, near := nearMiss(comment.Text)
+		if !near && on.place&(onInterface|onMethod) != 0 {
+			name, near = wrongPrefix(comment.Text)
+		}
+		if near {
 			f.problemf(comment.Slash, "this is not a directive, so it would be ignored; write //do:%s, in lower case and with no spaces", name)
 		} else if strings.HasPrefix(comment.Text, "//do:") {
 			f.problemf(comment.Slash, "//do: is not followed by a directive; use one of //do:%s", strings.Join(names, ", //do:"))
@@ -50,6 +55,9 @@ func (f *File) read(comment *ast.Comment, on owner) {
 	if d.Name == "ignore" {
 		f.ignore(comment)
 		return
+	}
+	if name, near := nearMiss(comment.Text[len(text):]); near {
+		f.problemf(comment.Slash+token.Pos(len(text)), "this is a remark, so it would be ignored; write //do:%s on a line of its own", name)
 	}
 	kind, known := kinds[d.Name]
 	if !known {

@@ -12,15 +12,27 @@ import (
 // after the colon, the name and the rest of the line.
 var almost = regexp.MustCompile(`(?i)^/[/*]+([\s\p{Zs}]*)do(?:gen)?[ \t]*:([ \t]*)([a-z]+)(.*)`)
 
+// mistyped matches a comment that has something else in place of "do:", and
+// captures the name and the rest of the line.
+var mistyped = regexp.MustCompile(`^//[ \t]*(?:go:|[+@]do:|do[ .;_-])([a-z]+)((?:[ \t/].*)?)$`)
+
 // Mentioned reports whether the source may hold a directive or a near miss. A
 // file for which it is false need not be parsed.
 func Mentioned(src []byte) bool {
+	// The scanner drops carriage returns from comments, wherever they are.
+	src = bytes.ReplaceAll(src, []byte("\r"), nil)
 	for word := range bytes.SplitSeq(src, []byte(":")) {
-		word = bytes.TrimRight(word, " \t\r")
-		// The scanner drops carriage returns from comments, wherever they are.
+		word = bytes.TrimRight(word, " \t")
 		tail := word[max(len(word)-len("dogen"), 0):]
-		if bytes.EqualFold(tail, []byte("dogen")) || bytes.EqualFold(tail[max(len(tail)-2, 0):], []byte("do")) || bytes.ContainsRune(tail, '\r') {
+		if bytes.EqualFold(tail, []byte("dogen")) || bytes.EqualFold(tail[max(len(tail)-2, 0):], []byte("do")) {
 			return true
+		}
+	}
+	for line := range bytes.SplitSeq(src, []byte("\n")) {
+		if start := bytes.Index(line, []byte("//")); start >= 0 {
+			if _, near := wrongPrefix(string(line[start:])); near {
+				return true
+			}
 		}
 	}
 	return false
@@ -35,11 +47,27 @@ func nearMiss(text string) (string, bool) {
 	if m[1] != "" && m[2] != "" {
 		// "// Do: retry the call later" is prose, but gofmt also makes
 		// "// do: retry maxRetries=2" out of a directive with one stray space.
-		rest, _, _ := strings.Cut(strings.TrimSuffix(m[4], "*/"), "//")
 		name := strings.ToLower(m[3])
-		return name, slices.Contains(names, name) && (len(strings.Fields(rest)) <= 1 || strings.Contains(rest, "="))
+		return name, slices.Contains(names, name) && likeArguments(m[4])
 	}
 	return closest(m[3], names)
+}
+
+// wrongPrefix returns the directive in a comment such as //go:retry or
+// //do retry. Away from an interface, such a comment is as likely to be prose.
+func wrongPrefix(text string) (string, bool) {
+	m := mistyped.FindStringSubmatch(text)
+	if m == nil {
+		return "", false
+	}
+	_, known := kinds[m[1]]
+	return m[1], known && (strings.HasPrefix(text, "//go:") || likeArguments(m[2]))
+}
+
+// likeArguments tells what follows a directive's name from the rest of a sentence.
+func likeArguments(rest string) bool {
+	rest, _, _ = strings.Cut(strings.TrimSuffix(rest, "*/"), "//")
+	return len(strings.Fields(rest)) <= 1 || strings.Contains(rest, "=")
 }
 
 // suggest says what to write instead of an unknown word.

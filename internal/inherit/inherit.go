@@ -52,6 +52,7 @@ type Interface struct {
 	Methods  []Method // in source order
 	Errors   []ErrorName
 	Specs    []*ast.TypeSpec // its declaration, and those of all that it embeds
+	Homes    []string        // the other packages whose annotated interfaces it embeds
 }
 
 // Method is a method with its effective policy.
@@ -96,6 +97,9 @@ func (r *Resolver) Resolve(path, name string) (*Interface, model.Diagnostics) {
 	for _, part := range f.parts {
 		diags = append(diags, part.flat.diags...)
 		iface.Specs = append(iface.Specs, part.spec)
+		if home := part.pkg.path; home != path && part.directives.Annotated(part.spec) && !slices.Contains(iface.Homes, home) {
+			iface.Homes = append(iface.Homes, home)
+		}
 		for _, word := range part.directives.On[part.spec].Errors {
 			iface.Errors = append(iface.Errors, ErrorName{word, part.file, part.pkg.path})
 		}
@@ -103,6 +107,7 @@ func (r *Resolver) Resolve(path, name string) (*Interface, model.Diagnostics) {
 	for _, name := range f.order {
 		iface.Methods = append(iface.Methods, r.method(d, f.methods[name], &diags))
 	}
+	r.warnOverridden(d, &diags)
 	return iface, diags
 }
 

@@ -39,8 +39,8 @@ type Shop interface{ base.Cart }`))
 	r := inherit.New(pass.Fset, inherit.LocateByPosition(pass.Fset, pass.Types))
 	r.Add(pass.PkgPath, pass.Syntax)
 	shop, diags := r.Resolve(pass.PkgPath, "Shop")
-	if len(diags) > 0 {
-		t.Fatal(diags)
+	if len(diags) != 1 || !diags[0].Warning || !strings.HasPrefix(diags[0].Message, "timeout is not changed for Add") {
+		t.Fatalf("diagnostics %v, want a warning that Shop's timeout reaches no method", diags)
 	}
 	p := shop.Methods[0].Policy
 	if got := fmt.Sprint(p.MaxRetries, p.Timeout, p.Backoff, p.MaxBackoff, p.ReplayResult); got != "8 20s 1ms 2s true" {

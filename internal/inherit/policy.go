@@ -26,6 +26,27 @@ func (r *Resolver) method(root *decl, variants []variant, diags *model.Diagnosti
 	return m
 }
 
+// warnOverridden reports a setting of root that is lost to what it embeds: one
+// that reaches no method, or a //do:retryable false that misses any.
+func (r *Resolver) warnOverridden(root *decl, diags *model.Diagnostics) {
+	for setting, own := range root.directives.On[root.spec].Values {
+		var missed []string
+		reached := false
+		for _, name := range root.flat.order {
+			v := root.flat.methods[name][0]
+			if a := v.settings[setting]; a.in == root {
+				reached = reached || !a.onMethod
+			} else if a.Amount != own.Amount {
+				missed = append(missed, name)
+			}
+		}
+		if len(missed) > 0 && (!reached || setting == model.Retryable && own.Amount == 0) {
+			diags.Warnf(r.fset.Position(own.Pos), "%s is not changed for %s, since an embedded interface keeps its policy; declare the method again in %s",
+				setting, strings.Join(missed, ", "), root.spec.Name.Name)
+		}
+	}
+}
+
 func (r *Resolver) policy(root *decl, v variant, diags *model.Diagnostics) model.Policy {
 	p := model.Policy{Policy: policy.Default(), Origins: map[model.Setting]model.Origin{}}
 	for setting, a := range v.settings {

@@ -26,8 +26,12 @@ type Package struct {
 	// build those files belong to. Old output is left out.
 	Taken map[string]bool
 
-	// Aliases holds the names that those files give to imports.
-	Aliases map[string]bool
+	// Imported holds the names that imports have in those files.
+	Imported map[string]bool
+
+	// Copied is set if it is in the module cache or a vendor directory, where
+	// nothing may be written.
+	Copied bool
 }
 
 // File is a source file with at least one annotated interface.
