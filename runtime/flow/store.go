@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -11,12 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite" // modernc.org/sqlite, which needs no cgo
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // OpenSQLite opens an engine whose histories are in the file at path, which is a
@@ -75,25 +71,6 @@ func OpenPostgres(ctx context.Context, dsn string, opts ...Option) (*Engine, err
 		return nil, fmt.Errorf("flow: opening PostgreSQL: %w", err)
 	}
 	return e, nil
-}
-
-// openPool makes the pool, since for its own DBOS connects to the database
-// "postgres" too, and answers a misspelt database with a new and empty one.
-func openPool(dsn string) (*pgxpool.Pool, error) {
-	config, err := pgxpool.ParseConfig(dsn)
-	if err != nil {
-		return nil, err
-	}
-	config.MaxConns++ // DBOS keeps one to listen on
-	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, 10*time.Second)
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		// A process that freezes in mid-write would hold its run's row against a
-		// takeover. And a record must be on disk before its call is sent.
-		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '1min';
-			SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
-		return err
-	}
-	return pgxpool.NewWithConfig(context.Background(), config)
 }
 
 // open closes the pool if it fails, and otherwise leaves that to the engine.

@@ -10,12 +10,12 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/dogen/dogen/internal/pgdsn"
 	"github.com/dogen/dogen/internal/sqlstore"
 	"github.com/dogen/dogen/runtime/ledger"
 )
@@ -44,7 +44,7 @@ var _ ledger.Transactor = (*Ledger)(nil)
 func Open(ctx context.Context, dsn string, opts ...ledger.Option) (*Ledger, error) {
 	config, err := pgx.ParseConfig(dsn)
 	if err != nil {
-		return nil, fmt.Errorf("%s: cannot parse the DSN: %s", name, withoutDSN(err))
+		return nil, fmt.Errorf("%s: %w", name, pgdsn.Redact(err))
 	}
 	pool := func(size int) *sql.DB {
 		db := stdlib.OpenDB(*config)
@@ -57,22 +57,6 @@ func Open(ctx context.Context, dsn string, opts ...ledger.Option) (*Ledger, erro
 		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), l.db.Close(), l.own.Close())
 	}
 	return l, nil
-}
-
-// withoutDSN says why a DSN was refused. pgx hides the password only where it
-// can find it, and a syntax error may quote a part of it.
-func withoutDSN(err error) string {
-	e, ok := errors.AsType[*pgconn.ParseConfigError](err)
-	if !ok {
-		return "it is not valid"
-	}
-	blank := *e
-	blank.ConnString = ""
-	reason := strings.TrimPrefix(blank.Error(), "cannot parse ``: ")
-	if !strings.HasPrefix(reason, "failed to configure TLS") {
-		reason, _, _ = strings.Cut(reason, " (")
-	}
-	return reason
 }
 
 // OpenDB opens the ledger in db, and creates the tables if they are missing. db

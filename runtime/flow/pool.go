@@ -1,0 +1,73 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/dogen/dogen/internal/pgdsn"
+)
+
+// openPool makes the pool, since for its own DBOS connects to the database
+// "postgres" too, and answers a misspelt database with a new and empty one.
+//
+// DBOS waits out a database that is down, but gives up on the two errors with which
+// pgx reports one that went without a word: io.ErrUnexpectedEOF for a connection
+// that was closed, and context.DeadlineExceeded for a new one that gets no answer.
+// That would stop a run, or lose its end. So the pool reports neither.
+func openPool(dsn string) (*pgxpool.Pool, error) {
+	config, err := pgxpool.ParseConfig(dsn)
+	if err != nil {
+		return nil, pgdsn.Redact(err)
+	}
+	config.MaxConns++ // DBOS keeps one to listen on
+	c := config.ConnConfig
+	c.DialFunc, c.ConnectTimeout = dialWithin(cmp.Or(c.ConnectTimeout, 10*time.Second)), 0
+	c.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend { return pgproto3.NewFrontend(eofReader{r}, w) }
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		// A process that freezes in mid-write would hold its run's row against a
+		// takeover. And a record must be on disk before its call is sent.
+		if _, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '1min';
+			SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`); err != nil {
+			return err
+		}
+		return conn.PgConn().Conn().SetDeadline(time.Time{})
+	}
+	return pgxpool.NewWithConfig(context.Background(), config)
+}
+
+// dialWithin bounds the dial, and leaves a deadline on the connection for the handshake.
+func dialWithin(timeout time.Duration) pgconn.DialFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		dialer := net.Dialer{Deadline: time.Now().Add(timeout)}
+		conn, err := dialer.DialContext(ctx, network, address)
+		if errors.Is(err, context.DeadlineExceeded) {
+			return nil, errors.New(err.Error())
+		}
+		if err != nil {
+			return nil, err
+		}
+		_ = conn.SetDeadline(dialer.Deadline) // fails only if it is closed, which the handshake reports
+		return conn, nil
+	}
+}
+
+// An eofReader wraps io.EOF, which pgx would otherwise replace.
+type eofReader struct{ io.Reader }
+
+func (r eofReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if errors.Is(err, io.EOF) {
+		err = fmt.Errorf("the connection was closed: %w", err)
+	}
+	return n, err
+}
