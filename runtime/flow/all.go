@@ -6,6 +6,8 @@ import (
 	"maps"
 	"strconv"
 	"sync"
+
+	"github.com/dogen/dogen/internal/scope"
 )
 
 // All runs the branches at once, and waits for every one of them. It returns their
@@ -19,7 +21,11 @@ func All[T any](ctx context.Context, branches ...func(context.Context) (T, error
 	if l == nil {
 		var wg sync.WaitGroup
 		for i := range branches {
-			wg.Go(func() { branch(ctx, i) })
+			s := *scope.From(ctx)
+			if inside, ok := s.Run.(*effect); ok {
+				s.Run = inside.part("flow.All") // or its calls' keys would depend on which branch is quicker
+			}
+			wg.Go(func() { branch(scope.With(ctx, s), i) })
 		}
 		wg.Wait()
 	} else if err := l.fork(ctx, len(branches), branch); err != nil {
@@ -49,6 +55,12 @@ func (l *lane) fork(ctx context.Context, n int, branch func(context.Context, int
 	for i, done := range dones {
 		<-done
 		l.advance(lanes[i].now)
+		for name, changed := range lanes[i].changes {
+			// If any branch took the old steps, so does the rest of the run.
+			if earlier, known := l.changes[name]; !known || earlier {
+				l.changes[name] = changed
+			}
+		}
 	}
 	l.exitIfHalted()
 	if s.done == nil {

@@ -103,9 +103,6 @@ func Changed(ctx context.Context, name string) bool {
 		l.write(record{Kind: kindChanged, Step: c.place, Name: c.name})
 		changed = true
 	}
-	if l.changes == nil {
-		l.changes = map[string]bool{}
-	}
 	l.changes[name] = changed
 	return changed
 }

@@ -97,7 +97,7 @@ func (r *run) replay(p *program, input string) (output string, err error) {
 	r.matched()
 
 	var end record
-	root := &lane{run: r, now: r.history.began}
+	root := &lane{run: r, now: r.history.began, changes: map[string]bool{}}
 	done := root.start(r.ctx, func(ctx context.Context) {
 		var err error
 		if end, err = p.body(ctx, in.Value); err != nil {
