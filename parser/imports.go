@@ -1,6 +1,7 @@
 package parser
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"go/ast"
@@ -83,21 +84,16 @@ func isUnlisted(p *packages.Package) bool {
 }
 
 func (l *loader) load(paths ...string) error {
-	paths = slices.DeleteFunc(paths, func(path string) bool { return !isPackagePath(path) })
+	paths = packagePaths(paths)
 	if len(paths) == 0 {
 		return nil
 	}
-	pkgs, err := packages.Load(&packages.Config{
-		Context:    l.ctx,
-		Dir:        l.dir,
-		BuildFlags: l.flags,
-		Fset:       l.fset,
-		Overlay:    l.imports.overlay,
-		ParseFile:  parseDeclarations,
-		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedModule | packages.NeedImports | packages.NeedTypes,
-	}, paths...)
-	if err != nil {
-		return fmt.Errorf("loading imports: %w", err)
+	pkgs, guessed := l.guess.take(paths, l.imports.overlay)
+	if !guessed {
+		var err error
+		if pkgs, err = l.loadPackages(l.ctx, l.imports.overlay, paths); err != nil {
+			return fmt.Errorf("loading imports: %w", err)
+		}
 	}
 	if l.hideObstacles(pkgs) {
 		return l.load(paths...)
@@ -109,6 +105,22 @@ func (l *loader) load(paths ...string) error {
 		l.imports.all[p.PkgPath] = p
 	}
 	return nil
+}
+
+func (l *loader) loadPackages(ctx context.Context, overlay map[string][]byte, paths []string) ([]*packages.Package, error) {
+	return packages.Load(&packages.Config{
+		Context:    ctx,
+		Dir:        l.dir,
+		BuildFlags: l.flags,
+		Fset:       l.fset,
+		Overlay:    overlay,
+		ParseFile:  parseDeclarations,
+		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedModule | packages.NeedImports | packages.NeedTypes,
+	}, paths...)
+}
+
+func packagePaths(paths []string) []string {
+	return slices.DeleteFunc(paths, func(path string) bool { return !isPackagePath(path) })
 }
 
 // isPackagePath reports whether the go command would take path for one package

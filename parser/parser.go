@@ -31,6 +31,8 @@ func Load(ctx context.Context, cfg Config, patterns ...string) (*model.Program, 
 	}
 	l.resolver = inherit.New(l.fset, l.locate)
 
+	l.guess = l.startGuess(cfg.Tags, patterns)
+	defer l.guess.stop()
 	folders, err := l.readFolders(patterns)
 	if err != nil {
 		return nil, err
@@ -60,6 +62,7 @@ type loader struct {
 	fset     *token.FileSet
 	resolver *inherit.Resolver
 	imports  imports
+	guess    *guess // may be nil
 	diags    model.Diagnostics
 }
 
