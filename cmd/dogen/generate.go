@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/pflag"
@@ -27,6 +28,7 @@ var generateCommand = command{
 			}
 			program, err := load(ctx, out, *tags, patterns)
 			if err != nil {
+				hintAtSubcommands(out, patterns)
 				return err
 			}
 			changes, err := generator.Plan(program)
@@ -40,6 +42,14 @@ var generateCommand = command{
 			return generator.Apply(changes)
 		}
 	},
+}
+
+// hintAtSubcommands explains a failed load whose first pattern is a bare word,
+// which the go command looks for in the standard library.
+func hintAtSubcommands(out console, patterns []string) {
+	if len(patterns) > 0 && patterns[0] != "all" && !strings.ContainsAny(patterns[0], `./\`) {
+		fmt.Fprintf(out.stderr, "dogen: %q is not a subcommand; for a folder write ./%[1]s, or see dogen --help\n", patterns[0])
+	}
 }
 
 func printDiffs(out console, changes []generator.Change) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/dogen/dogen/internal/checkout"
 	"github.com/dogen/dogen/internal/testmodule"
 
 	// Generated code runs against it, so a change there must void cached results.
@@ -25,7 +26,7 @@ func TestMain(m *testing.M) {
 // TestScripts runs each file in testdata/script. $WORK is the module
 // example.com/m, and $ROOT is this checkout.
 func TestScripts(t *testing.T) {
-	root, module := testmodule.Root(t), testmodule.New(t)
+	root, module := checkout.Root(t), testmodule.New(t)
 	shared := []string{"GOCACHE", "GOMODCACHE", "GOPATH", "GOTOOLCHAIN"}
 	values := strings.Split(testmodule.Go(t, ".", append([]string{"env"}, shared...)...), "\n")
 	dogen, err := exec.LookPath("dogen") // go vet wants a -vettool's path

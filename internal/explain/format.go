@@ -20,7 +20,7 @@ var Formats = map[string]func(Report, io.Writer) error{"text": writeText, "markd
 var notes = []string{
 	"A value with no source in brackets is the default. A stub's options override all of them.",
 	"Running, finished and died say what a replay gets, by the state of the first attempt.",
-	"+1 is the free attempt after a refusal as stale. Pauses add up to at most backoff, unless a server asks for more.",
+	"+1 is the free attempt after a refusal as stale. Pauses add up to at most the time shown, unless a server asks for more.",
 	"Without an attemptTimeout, only the caller's context limits the whole call.",
 }
 
@@ -49,7 +49,7 @@ func (s Service) Policies() [][]string {
 
 // Consequences returns the table of replays and worst cases, with its heading.
 func (s Service) Consequences() [][]string {
-	rows := [][]string{{"method", "key", "running", "finished", "died", "sends", "backoff", "last retry", "whole call"}}
+	rows := [][]string{{"method", "key", "running", "finished", "died", "sends", "pauses", "last retry", "whole call"}}
 	for _, m := range s.Methods {
 		w := m.WorstCase
 		sends, lastRetry, total := strconv.Itoa(w.Sends), "by "+w.LastRetry.String(), w.Total.String()
@@ -62,7 +62,7 @@ func (s Service) Consequences() [][]string {
 		if w.Total == Never {
 			total = "no limit"
 		}
-		rows = append(rows, []string{m.Name, cmp.Or(m.Key, "per call"), m.Replay.Running, m.Replay.Finished, m.Replay.Died, sends, w.Backoff.String(), lastRetry, total})
+		rows = append(rows, []string{m.Name, cmp.Or(m.Key, "random"), m.Replay.Running, m.Replay.Finished, m.Replay.Died, sends, w.Backoff.String(), lastRetry, total})
 	}
 	return rows
 }

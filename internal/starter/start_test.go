@@ -33,7 +33,7 @@ func TestGettingStarted(t *testing.T) {
 		}
 		return strings.Join(page.Blocks[i].Lines, "\n") + "\n"
 	}
-	env, private := publish(t), block("if-the-repository-is-private", "sh")
+	env, private := publish(t), block("fetching-dogen-with-git", "sh")
 
 	for _, way := range []struct{ anchor, prelude, inGoMod string }{
 		{"as-a-tool", private, checkout.Module + " " + release},

@@ -8,17 +8,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-)
 
-const dogen = "github.com/dogen/dogen"
+	"github.com/dogen/dogen/internal/checkout"
+)
 
 // Env keeps the go command off the network, and out of any workspace around it.
 var Env = []string{"GOPROXY=off", "GOFLAGS=-buildvcs=false", "GOWORK=off"}
-
-// Root returns the directory of this checkout.
-func Root(t testing.TB) string {
-	return strings.TrimSpace(Go(t, ".", "list", "-m", "-f", "{{.Dir}}", dogen))
-}
 
 // New returns the directory of a new module, example.com/m.
 func New(t testing.TB) string {
@@ -26,7 +21,7 @@ func New(t testing.TB) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	Init(t, dir, Root(t))
+	Init(t, dir, checkout.Root(t))
 	return dir
 }
 
@@ -40,7 +35,7 @@ func Init(t testing.TB, dir, root string) {
 		}
 		Write(t, filepath.Join(dir, name), content)
 	}
-	Go(t, dir, "mod", "edit", "-module=example.com/m", "-require="+dogen+"@v0.0.0", "-replace="+dogen+"="+root)
+	Go(t, dir, "mod", "edit", "-module=example.com/m", "-require="+checkout.Module+"@v0.0.0", "-replace="+checkout.Module+"="+root)
 }
 
 // Write writes a file, and makes its directory.

@@ -39,7 +39,7 @@ func serve(ctx context.Context, addr string) error {
 	mux := http.NewServeMux()
 	mux.Handle(dispatcher.Path(), dispatcher)
 
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
 	stopped := make(chan error, 1)
 	context.AfterFunc(ctx, func() {
 		// Running calls finish, and new ones are told to try again.
