@@ -52,7 +52,11 @@ func (c *stepCall) send(ctx context.Context, key string, inDoubtSince time.Time,
 
 	sent.Reply, sent.Err = c.results, c.conclude(e, results)
 	sent.MayHaveRun = e.Answered || e.InDoubt
-	sent.Passing = !e.Answered && (e.Stop != "" || e.code == "" || e.code == wire.Overloaded || e.code == wire.Unauthenticated)
+	if e.Answered {
+		sent.Passing = sent.Err != nil && c.problem == nil // the results could not be read
+	} else {
+		sent.Passing = e.Stop != "" || e.code == "" || e.code == wire.Overloaded || e.code == wire.Unauthenticated
+	}
 	return sent
 }
 

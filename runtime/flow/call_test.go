@@ -152,6 +152,9 @@ func TestFailuresThatLeaveTheStepOpen(t *testing.T) {
 			deliver()
 			return nil, errors.New("reset")
 		},
+		"garbled reply": func(context.Context, *do.Attempt, func() *do.Reply) (*do.Reply, error) {
+			return &do.Reply{Status: http.StatusOK, Body: []byte(`{"result":`)}, nil
+		},
 		"gateway":         foreign(http.StatusBadGateway),
 		"proxy's 404":     foreign(http.StatusNotFound),
 		"unavailable":     answer(wire.Unavailable),

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"log/slog"
 	"net"
 	"net/url"
 	"strings"
@@ -139,5 +140,17 @@ func TestErrorsNeverShowThePassword(t *testing.T) {
 			continue
 		}
 		wantError(t, err, want)
+	}
+}
+
+func TestOpeningASilentDatabaseFails(t *testing.T) {
+	t.Parallel()
+	l, dsn := newLink(t)
+	l.silent.Store(1000)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	_, err := flow.OpenPostgres(ctx, dsn, flow.WithLogger(slog.New(slog.DiscardHandler)))
+	if wantError(t, err, "timeout"); ctx.Err() != nil {
+		t.Error("only its context ended the opening")
 	}
 }
