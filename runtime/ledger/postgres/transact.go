@@ -82,6 +82,7 @@ type transaction struct {
 
 	conn        *sql.Conn
 	tx          *sql.Tx
+	abort       func()
 	stopRenewal context.CancelFunc
 	renewal     sync.WaitGroup
 }
@@ -95,6 +96,9 @@ func (t *transaction) end() {
 	}
 	if t.conn != nil {
 		_ = t.conn.Close()
+	}
+	if t.abort != nil {
+		t.abort()
 	}
 	if t.stopRenewal != nil {
 		t.stopRenewal()
@@ -116,9 +120,22 @@ func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error)
 	if t.conn, err = l.db.Conn(ctx); err != nil {
 		return none, err
 	}
-	if t.tx, err = t.conn.BeginTx(ctx, nil); err != nil {
+	// database/sql closes the connection when the transaction's context ends, and
+	// Conn.Raw panics if that happens under it. So the transaction is not tied to
+	// ctx while the statements below are sent, which end with ctx by themselves.
+	life, abort := context.WithCancel(context.WithoutCancel(ctx))
+	untie := context.AfterFunc(ctx, abort)
+	t.abort = func() {
+		untie()
+		abort()
+	}
+	if t.tx, err = t.conn.BeginTx(life, nil); err != nil {
 		return none, brokenError{err}
 	}
+	if !untie() {
+		return none, ctx.Err()
+	}
+	defer func() { untie = context.AfterFunc(ctx, abort) }()
 	var (
 		lease                   = max(cmp.Or(c.Lease, sqlstore.LongWait), sweepInterval)
 		pid                     int32
