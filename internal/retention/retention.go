@@ -24,3 +24,14 @@ func (p Periods) Validate() error {
 		policy.CheckPositive("the retention of chosen keys", p.Chosen),
 	)
 }
+
+// FirstHorizon returns the horizon of a ledger that is created now, in
+// microseconds. It waits until the clock has passed it: on a coarse or fake
+// clock, a call made right away would otherwise be stale.
+func FirstHorizon() int64 {
+	horizon := time.Now().UnixMicro()
+	for time.Now().UnixMicro() == horizon {
+		time.Sleep(time.Microsecond)
+	}
+	return horizon
+}

@@ -61,13 +61,10 @@ func NewMemory(opts ...MemoryOption) *Memory {
 	}
 	m := &Memory{maxBytes: config.maxBytes, outcomes: map[slot][]byte{}}
 	m.index.seed, m.index.records = maphash.MakeSeed(), &m.records
-	start := m.tick()
+	start := retention.FirstHorizon()
+	m.clock = start + 1
 	m.random = kind{retention: config.periods.Random.Microseconds(), horizon: start, queue: queue{records: &m.records}}
 	m.chosen = kind{retention: config.periods.Chosen.Microseconds(), horizon: start, queue: queue{records: &m.records}}
-	// On a coarse or fake clock, a call made right away would not be newer than the horizon.
-	for m.tick() == start {
-		time.Sleep(time.Microsecond)
-	}
 	return m
 }
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"database/sql"
 	_ "embed"
-	"time"
 
+	"github.com/dogen/dogen/internal/retention"
 	"github.com/dogen/dogen/internal/sqlstore"
 )
 
@@ -33,7 +33,7 @@ func prepareFile(ctx context.Context, conn *sql.Conn) error {
 			return err
 		}
 		// SQLite's own clock counts only milliseconds.
-		if _, err := tx.ExecContext(ctx, "UPDATE dogen_horizons SET horizon = ?", time.Now().UnixMicro()); err != nil {
+		if _, err := tx.ExecContext(ctx, "UPDATE dogen_horizons SET horizon = ?", retention.FirstHorizon()); err != nil {
 			return err
 		}
 	}
