@@ -304,3 +304,11 @@ func TestClosingLogsNothing(t *testing.T) {
 		t.Errorf("logged:\n%s", logged)
 	}
 }
+
+func TestStartBeforeLaunch(t *testing.T) {
+	e, err := flow.OpenSQLite(t.Context(), t.TempDir()+"/runs.db")
+	must(t, err)
+	defer e.Close()
+	o := flow.Register(e, "test", func(context.Context, string) (string, error) { return "", nil })
+	wantError(t, o.Start(t.Context(), "run", ""), "call Engine.Launch before Start")
+}

@@ -81,6 +81,13 @@ func (p *program) start(ctx context.Context, id string, input json.RawMessage) e
 	if !e.enter() {
 		return errClosed
 	}
+	e.mu.Lock()
+	launched := e.launched
+	e.mu.Unlock()
+	if !launched {
+		e.busy.Done()
+		return errors.New("the engine is not launched; call Engine.Launch before Start")
+	}
 	// DBOS would make ctx the run's own, and cancel the run with it.
 	stored := make(chan error, 1)
 	go func() {
