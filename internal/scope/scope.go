@@ -104,5 +104,23 @@ func From(ctx context.Context) *Scope {
 
 // With returns a context whose scope is s.
 func With(ctx context.Context, s Scope) context.Context {
-	return context.WithValue(ctx, key{}, &s)
+	return &Context{ctx, s}
 }
+
+// A Context is what [With] returns. A dispatcher keeps one inside a larger value,
+// which spares each call an allocation.
+type Context struct {
+	context.Context
+	Scope Scope
+}
+
+// Value implements [context.Context].
+func (c *Context) Value(k any) any {
+	if k == (key{}) {
+		return &c.Scope
+	}
+	return c.Context.Value(k)
+}
+
+// String keeps keys and callers out of a printed context.
+func (c *Context) String() string { return "dogen's context" }

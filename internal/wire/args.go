@@ -42,7 +42,7 @@ func isZero(v reflect.Value) bool {
 // field per parameter, tagged with its name.
 func EncodeArgs(args any) ([]byte, error) {
 	v := reflect.ValueOf(args).Elem()
-	out := append(make([]byte, 0, 96), '{')
+	out := append(make([]byte, 0, 64), '{')
 	for i, p := range paramsOf(v.Type()) {
 		if isZero(v.Field(i)) {
 			continue

@@ -95,7 +95,7 @@ func (d *Dispatcher) receive(ctx context.Context, a *Attempt, read func() *wire.
 	defer func() { done(result) }()
 
 	decision := r.decide(ctx, read)
-	reply := r.reply
+	reply := &r.reply
 	switch {
 	case decision.Problem != nil:
 		reply = problemReply(decision.Problem)
@@ -134,9 +134,9 @@ func (r *run) decide(ctx context.Context, read func() *wire.Problem) (d admit.De
 	}
 
 	// From here on user code runs, and none of the caller's own scope may reach it.
-	r.scope = scope.Scope{NoRetry: a.NoRetry, Chain: a.Chain}
+	r.ctx.Scope = scope.Scope{NoRetry: a.NoRetry, Chain: a.Chain}
 	if s.identify != nil {
-		if r.scope.Caller, d.Problem = s.caller(scope.With(ctx, r.scope), a); d.Problem != nil {
+		if r.ctx.Scope.Caller, d.Problem = s.caller(scope.With(ctx, r.ctx.Scope), a); d.Problem != nil {
 			return d
 		}
 	}
@@ -146,7 +146,7 @@ func (r *run) decide(ctx context.Context, read func() *wire.Problem) (d admit.De
 	}
 	if s.guard != nil {
 		d.Problem = s.protect(ctx, a.CallInfo, wire.Forbidden, func() error {
-			return s.guard(scope.With(ctx, r.scope), Request{CallInfo: a.CallInfo, Caller: r.scope.Caller, Args: wire.ArgsByName(r.args)})
+			return s.guard(scope.With(ctx, r.ctx.Scope), Request{CallInfo: a.CallInfo, Caller: r.ctx.Scope.Caller, Args: wire.ArgsByName(r.args)})
 		})
 		if d.Problem != nil {
 			return d
@@ -203,6 +203,6 @@ func (r *run) decode(ctx context.Context) (_ admit.Request, p *wire.Problem) {
 	if p = checkKey(a.Key); p != nil {
 		return admit.Request{}, p
 	}
-	r.scope.Key, r.scope.Record = a.Key, wire.RecordID(r.scope.Caller, a.Service, a.Object, a.Method, a.Key)
-	return admission(&a, r.arrived, m.Policy, r.scope.Record, fingerprint), nil
+	r.ctx.Scope.Key, r.ctx.Scope.Record = a.Key, wire.RecordID(r.ctx.Scope.Caller, a.Service, a.Object, a.Method, a.Key)
+	return admission(&a, r.arrived, m.Policy, r.ctx.Scope.Record, fingerprint), nil
 }

@@ -46,7 +46,7 @@ func (r *run) admitToObject(conn context.Context, request *admit.Request) admit.
 		return admit.Decision{Problem: admit.CallerGone()}
 	}
 	defer object.Release()
-	r.scope.Turn = turn
+	r.ctx.Scope.Turn = turn
 	defer turn.Over.Store(true)
 
 	if !request.Policy.Transactional {
@@ -61,7 +61,7 @@ func (r *run) admitToObject(conn context.Context, request *admit.Request) admit.
 	defer object.Close()
 	request.Claim.Object = digest
 	return r.server.admitter.Admit(conn, request, func(ctx context.Context, tx *sql.Tx) admit.Ending {
-		r.scope.Tx = tx
+		r.ctx.Scope.Tx = tx
 		if p := r.open(ctx, object); p != nil {
 			return r.fail(p, true)
 		}
@@ -92,7 +92,7 @@ func (r *run) awaitFirstArrival(ctx context.Context, call objects.Call) *wire.Pr
 func (r *run) open(ctx context.Context, object *objects.Object[any]) *wire.Problem {
 	return r.server.protect(ctx, r.attempt.CallInfo, wire.MethodError, func() (err error) {
 		r.impl, err = object.Open(func() (any, error) {
-			impl, err := r.target.Open(scope.With(ctx, r.scope), r.attempt.Object)
+			impl, err := r.target.Open(scope.With(ctx, r.ctx.Scope), r.attempt.Object)
 			if impl == nil && err == nil {
 				err = errors.New("the object's open function returned nil")
 			}

@@ -20,12 +20,12 @@ type run struct {
 	attempt *Attempt
 	arrived time.Time
 	method  *bridge.Method
-	scope   scope.Scope
+	ctx     scope.Context // the method's; its scope is filled in on the way there
 	args    any
 	impl    any
 
 	ran   bool
-	reply *Reply // what the method answered
+	reply Reply // what the method answered
 }
 
 // invoke runs the method, and says what the ledger is to do about it.
@@ -36,8 +36,8 @@ func (r *run) invoke(ctx context.Context, tx *sql.Tx) (e admit.Ending) {
 			e = r.fail(methodPanicked(), tx != nil)
 		}
 	}()
-	r.scope.Tx, r.ran = tx, true
-	results, err := r.method.Run(scope.With(ctx, r.scope), r.impl, r.args)
+	r.ctx.Context, r.ctx.Scope.Tx, r.ran = ctx, tx, true
+	results, err := r.method.Run(&r.ctx, r.impl, r.args)
 	if err != nil {
 		return r.failWith(ctx, err, tx != nil)
 	}
@@ -48,7 +48,7 @@ func (r *run) invoke(ctx context.Context, tx *sql.Tx) (e admit.Ending) {
 	if err != nil {
 		return r.fail(wire.AfterRun(wire.OutcomeUnknown, "the method ran, and its reply cannot be sent: "+r.server.textOf(err)), tx != nil)
 	}
-	r.reply = &Reply{Status: http.StatusOK, Body: body}
+	r.reply = Reply{Status: http.StatusOK, Body: body}
 	return admit.Ending{Outcome: wire.Outcome{Status: http.StatusOK, Body: body}}
 }
 
@@ -73,6 +73,6 @@ func (r *run) failWith(ctx context.Context, err error, inTransaction bool) admit
 // fail answers with a problem, and either frees the key or records the problem.
 func (r *run) fail(p *wire.Problem, free bool) admit.Ending {
 	p.Released = free
-	r.reply = problemReply(p)
+	r.reply = *problemReply(p)
 	return admit.Ending{Outcome: wire.Outcome{Status: p.Status, Body: r.reply.Body}, Free: free, UndoWrites: true}
 }
