@@ -1,4 +1,4 @@
-// Package postgres keeps a ledger in PostgreSQL 14 or later, through pgx. It
+// Package postgres keeps a ledger in PostgreSQL, through pgx. It
 // keeps the promise across restarts and across replicas. Every write is on disk
 // before it is acknowledged, even where synchronous_commit is off.
 package postgres
