@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 
 	"github.com/dogen/dogen/internal/checkout"
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/wire"
 )
 
@@ -48,10 +48,10 @@ func TestWire(t *testing.T) {
 	for name, s := range scenes {
 		for generation, c := range generations {
 			t.Run(name+"/"+generation+"/dispatcher", func(t *testing.T) {
-				synctest.Test(t, func(t *testing.T) { holdDispatcher(t, s.server(t, c), recordings[name]) })
+				fakeclock.Test(t, func(t *testing.T) { holdDispatcher(t, s.server(t, c), recordings[name]) })
 			})
 			t.Run(name+"/"+generation+"/stub", func(t *testing.T) {
-				synctest.Test(t, func(t *testing.T) { holdStub(t, s, c, recordings[name]) })
+				fakeclock.Test(t, func(t *testing.T) { holdStub(t, s, c, recordings[name]) })
 			})
 		}
 	}
@@ -160,7 +160,7 @@ func recordWire(t *testing.T) {
 		if _, done := recordings[name]; done {
 			continue
 		}
-		synctest.Test(t, func(t *testing.T) {
+		fakeclock.Test(t, func(t *testing.T) {
 			var r recording
 			server := s.server(t, generations["today"])
 			outcomes := s.play(t, generations["today"], func(request message) message {

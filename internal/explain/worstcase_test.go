@@ -5,9 +5,9 @@ import (
 	"math/rand/v2"
 	"testing"
 	"testing/cryptotest"
-	"testing/synctest"
 	"time"
 
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/policy"
 	"github.com/dogen/dogen/internal/retry"
 )
@@ -45,7 +45,7 @@ func TestTheWorstCaseIsTrueToTheLoop(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			cryptotest.SetGlobalRandom(t, 1)
-			synctest.Test(t, func(t *testing.T) { checkWorstCase(t, p) })
+			fakeclock.Test(t, func(t *testing.T) { checkWorstCase(t, p) })
 		})
 	}
 }

@@ -3,9 +3,9 @@ package simulation
 import (
 	"context"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/probe"
 	"github.com/dogen/dogen/internal/wire"
 	"github.com/dogen/dogen/runtime/do"
@@ -70,7 +70,7 @@ const retention = 5 * time.Minute // of random keys, by default
 type shape func(p *proxy, a do.Attempt, hold time.Duration) *do.Reply
 
 func (s shape) wantRuns(t *testing.T, hold time.Duration, want int) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		impl := new(probe.Impl)
 		p := &proxy{server: probe.NewProbeDispatcher(impl, ledger.NewMemory())}
 		p.repeat = func(a do.Attempt) *do.Reply { return s(p, a, hold) }

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"testing"
 	"testing/cryptotest"
-	"testing/synctest"
 
 	"go.uber.org/goleak"
 
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
@@ -25,7 +25,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func play(t *testing.T, seed uint64) (w *world) {
 	t.Helper()
 	cryptotest.SetGlobalRandom(t, seed)
-	synctest.Test(t, func(*testing.T) { w = simulate(seed) })
+	fakeclock.Test(t, func(*testing.T) { w = simulate(seed) })
 	return w
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/sqlstore"
 	"github.com/dogen/dogen/internal/sqlstore/storetest"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -31,7 +32,7 @@ type slowStore struct {
 }
 
 func withSlowStore(t *testing.T, test func(*testing.T, *slowStore)) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		s := &slowStore{errs: map[uint64]error{}, took: map[uint64]time.Duration{}}
 		s.Core = sqlstore.Start(sqlstore.Config{
 			Name: "slow", Wait: time.Minute, Stuck: "it is stuck", IsFull: func(error) bool { return false }, Commit: s.commit,

@@ -6,9 +6,9 @@ import (
 	"log/slog"
 	"net/http"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/probe"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
@@ -44,7 +44,7 @@ func linkTo(impl probe.Probe, opts ...do.TransportOption) (*dotest.Link, *probe.
 
 // bubble runs a subtest on a fake clock.
 func bubble(t *testing.T, name string, test func(*testing.T)) {
-	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
+	t.Run(name, func(t *testing.T) { fakeclock.Test(t, test) })
 }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {

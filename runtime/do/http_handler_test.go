@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/probe"
 	"github.com/dogen/dogen/runtime/do"
 )
@@ -135,7 +136,7 @@ func TestRequestsWithoutAKey(t *testing.T) {
 }
 
 func TestClientsThatAreNotStubsDoNotWait(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		d := dispatch(sleeper())
 		call := func() *httptest.ResponseRecorder { return answer(d, post("/probe.Probe/Stored", "k", `{"n":5}`)) }
 		go call()

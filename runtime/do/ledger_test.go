@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/internal/contract"
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/probe"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
@@ -65,7 +66,7 @@ func replica(impl probe.Probe, store ledger.Ledger, opts ...do.ClientOption) (*p
 }
 
 func TestCopiesToTwoServersOnOneStore(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		impl, store := sleeper(), ledger.NewMemory()
 		a, _ := replica(impl, store)
 		b, _ := replica(impl, store)
@@ -79,7 +80,7 @@ func TestCopiesToTwoServersOnOneStore(t *testing.T) {
 }
 
 func TestTheLeaseIsRenewed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		impl, ctx := sleeper(), do.WithKey(t.Context(), "k")
 		c, _ := replica(impl, ledger.NewMemory())
 		go func() { contract.Want(t, 600)(c.Both(ctx, 600)) }()
@@ -185,7 +186,7 @@ func TestAFailureIsTheSameAgain(t *testing.T) {
 }
 
 func TestAMethodCutOffByTheDeadline(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		c, _ := replica(&probe.Impl{Do: func(ctx context.Context, _ int) (int, error) {
 			<-ctx.Done()
 			return 0, ctx.Err()

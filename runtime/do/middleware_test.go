@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/internal/contract"
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/probe"
 	"github.com/dogen/dogen/internal/testserver"
 	"github.com/dogen/dogen/runtime/do"
@@ -32,7 +33,7 @@ func guarded(handler http.HandlerFunc, opts ...do.MiddlewareOption) (http.Handle
 }
 
 func TestMiddlewareFollowsTheDraft(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		slow := func(http.ResponseWriter, *http.Request) { time.Sleep(time.Second) }
 		h, runs := guarded(slow, do.ReplayResult(), do.MaxRequestBytes(100))
 		wantProblem(t, answer(h, post("/pay", "", "{}")), 400, "bad_request", "Idempotency-Key")
@@ -194,7 +195,7 @@ func TestABodyThatAnOuterHandlerHasRead(t *testing.T) {
 }
 
 func TestAnOuterShareRetriesReachesTheHandler(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		for _, method := range []string{http.MethodGet, http.MethodPost} {
 			link, c := linkTo(new(probe.Impl))
 			link.Inject(always(dotest.Refuse)...)

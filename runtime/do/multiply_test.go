@@ -8,10 +8,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/dogen/dogen/internal/contract"
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/probe"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
@@ -157,7 +157,7 @@ func lossy(attempts int) []dotest.Fault {
 }
 
 func TestALossyLinkIsNotThrottled(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		const calls = 100_000
 		link, c := linkTo(new(probe.Impl))
 		link.Inject(lossy(2 * calls)...)
@@ -175,7 +175,7 @@ func TestALossyLinkIsNotThrottled(t *testing.T) {
 }
 
 func TestAGuardsTryAgainDoesNotMultiply(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		link, accounts := linkTo(new(probe.Impl))
 		link.Inject(always(dotest.Refuse)...)
 		d := dispatch(new(probe.Impl), do.WithGuard(func(ctx context.Context, _ do.Request) error {

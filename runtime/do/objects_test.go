@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/internal/contract"
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/probe"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
@@ -66,7 +67,7 @@ func (f *farm) tours(t *testing.T, tours ...string) ([]error, time.Duration) {
 }
 
 func TestACounterWithNoLockIsExact(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		const calls = 6400
 		f := newFarm()
 		f.link.Inject(lossy(2 * calls)...)
@@ -177,7 +178,7 @@ func TestOpeningAndClosing(t *testing.T) {
 }
 
 func TestObjectIDs(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		f := newFarm()
 		var stored, foreign do.ObjectID
 		text, err := json.Marshal(f.IDFromName("a/b \xff"))
@@ -208,7 +209,7 @@ func TestObjectIDs(t *testing.T) {
 }
 
 func TestADuplicateOutwaitsTheQueuesBound(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		f := newFarm(do.ObjectQueue(2, time.Millisecond))
 		ctx := do.WithKey(t.Context(), "k")
 		go func() { equal(t, "the first", f.tour(ctx, "a"), nil) }()

@@ -9,16 +9,16 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 
 	"github.com/dogen/dogen/internal/contract"
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/probe"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
 )
 
 func TestObserver(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		var events []string
 		note := func(parts ...any) { events = append(events, strings.TrimSpace(fmt.Sprintln(parts...))) }
 		observer := do.WithObserver(do.Observer{
@@ -50,7 +50,7 @@ func TestObserver(t *testing.T) {
 }
 
 func TestTheLogIsQuietOnSuccessAndKeepsSecrets(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		var log strings.Builder
 		logger := do.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})))
 		impl := new(probe.Impl)

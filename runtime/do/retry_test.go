@@ -7,10 +7,10 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/dogen/dogen/internal/contract"
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/probe"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
@@ -46,7 +46,7 @@ func TestFaults(t *testing.T) {
 }
 
 func TestOneKeyAndOneBodyForAllAttempts(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		d, order := dispatch(new(probe.Impl)), &probe.Values{Text: "first"}
 		var sent []string
 		c := clientOver(func(ctx context.Context, a *do.Attempt) (*do.Reply, error) {
@@ -68,7 +68,7 @@ func TestOneKeyAndOneBodyForAllAttempts(t *testing.T) {
 }
 
 func TestCancelDuringBackoff(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		sends := 0
 		c := clientOver(func(context.Context, *do.Attempt) (*do.Reply, error) {
 			sends++
@@ -86,7 +86,7 @@ func TestCancelDuringBackoff(t *testing.T) {
 }
 
 func TestTimeoutStopsRetriesAndNoAttempt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		began := time.Now()
 		c := clientOver(func(context.Context, *do.Attempt) (*do.Reply, error) {
 			if time.Since(began) > 10*time.Second {
@@ -105,7 +105,7 @@ func TestTimeoutStopsRetriesAndNoAttempt(t *testing.T) {
 }
 
 func TestAttemptTimeout(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		impl := sleeper()
 		c := probe.NewProbeClient(do.InProcess(dispatch(impl)), do.AttemptTimeout(2*time.Second))
 		contract.Want(t, 3)(c.Stored(t.Context(), 3))
@@ -178,7 +178,7 @@ func TestCallsThatFailUnsent(t *testing.T) {
 }
 
 func TestAFailureHasOneClassWhateverItsCause(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		link, tokens := linkTo(new(probe.Impl))
 		link.Inject(dotest.Duplicate)
 		_, c := linkTo(new(probe.Impl), do.WithHeaders(func(ctx context.Context, _ http.Header) error { return contract.Err(tokens.Once(ctx, 0)) }))
@@ -226,7 +226,7 @@ func TestFailuresThatAMethodPassesOn(t *testing.T) {
 }
 
 func TestTryAgainIsNotSoonerThanAsked(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		_, c := linkTo(&probe.Impl{Do: func(context.Context, int) (int, error) { return 0, do.TryAgain(nil, 4100*time.Millisecond) }})
 		began := time.Now()
 		contract.WantFailure(t, contract.Err(c.Once(t.Context(), 0)), "unavailable", 3)
@@ -302,7 +302,7 @@ func TestACallInDoubtMatchesNoDeclaredError(t *testing.T) {
 }
 
 func TestTheHeaderHookDoesNotInheritTheKey(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		_, tokens := linkTo(new(probe.Impl))
 		link, c := linkTo(new(probe.Impl), do.WithHeaders(func(ctx context.Context, _ http.Header) error { return contract.Err(tokens.Once(ctx, 0)) }))
 		link.Inject(dotest.DropRequest)

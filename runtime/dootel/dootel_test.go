@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -25,6 +24,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/goleak"
 
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/wire"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dootel"
@@ -180,7 +180,7 @@ func TestCounts(t *testing.T) {
 		}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			fakeclock.Test(t, func(t *testing.T) {
 				m := newTelemetry()
 				opts := []do.TransportOption{m.observe}
 				if test.budget > 0 {

@@ -13,9 +13,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/flow"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -69,7 +69,7 @@ func TestASleepKeepsItsTime(t *testing.T) {
 }
 
 func TestOutsideARun(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		ctx := t.Context()
 		began := flow.Now(ctx)
 		must(t, flow.Sleep(ctx, 48*time.Hour))

@@ -3,9 +3,9 @@ package ledger_test
 import (
 	"errors"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
@@ -17,7 +17,7 @@ type small struct {
 
 func withSmall(t *testing.T, name string, test func(small)) {
 	t.Run(name, func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) { test(small{t, ledger.NewMemory(ledger.MaxBytes(1500))}) })
+		fakeclock.Test(t, func(t *testing.T) { test(small{t, ledger.NewMemory(ledger.MaxBytes(1500))}) })
 	})
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/dogen/dogen/internal/contract"
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/probe"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -57,7 +58,7 @@ type rig struct {
 }
 
 func test(t *testing.T, run func(r *rig)) {
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		r := &rig{T: t, impl: new(probe.Impl), accepted: make(chan net.Conn)}
 		t.Cleanup(func() {
 			synctest.Wait()

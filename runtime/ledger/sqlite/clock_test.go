@@ -2,16 +2,16 @@ package sqlite_test
 
 import (
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/runtime/ledger"
 	"github.com/dogen/dogen/runtime/ledger/sqlite"
 )
 
 func TestTheFirstCallOnAFakeClockIsNotStale(t *testing.T) {
 	path := tempPath(t)
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		l, err := sqlite.Open(t.Context(), path)
 		if err != nil {
 			t.Fatal(err)

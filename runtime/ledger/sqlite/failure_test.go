@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/sqlstore/storetest"
 	"github.com/dogen/dogen/runtime/ledger"
 	"github.com/dogen/dogen/runtime/ledger/sqlite"
@@ -81,7 +81,7 @@ func TestFullFile(t *testing.T) {
 
 func TestLockedFile(t *testing.T) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		path := tempPath(t)
 		l := open(t, path)
 		other, err := l.DB().Begin()

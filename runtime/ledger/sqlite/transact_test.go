@@ -8,13 +8,14 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dogen/dogen/internal/fakeclock"
 	"github.com/dogen/dogen/internal/sqlstore/storetest"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
 func TestAMethodCannotUseItsOwnFile(t *testing.T) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		path := tempPath(t)
 		l, second := open(t, path), open(t, path)
 		c := unstamped()
@@ -31,7 +32,7 @@ func TestAMethodCannotUseItsOwnFile(t *testing.T) {
 
 func TestARenewalWaitsForOneTransactionAtMost(t *testing.T) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
 		l := open(t, tempPath(t))
 		c := storetest.Want(t, l, unstamped(), ledger.Yours)
 		var wg sync.WaitGroup
