@@ -104,7 +104,7 @@ func publish(t *testing.T) []string {
 		"CLONE=" + root, "REMOTE=" + fileURL(remote), "no_proxy=*",
 		"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file",
 		"GOMODCACHE=" + t.TempDir(), "GOPROXY=" + fileURL(downloads) + "," + refusing.URL, "GOSUMDB=off",
-		"GOFLAGS=-modcacherw -buildvcs=false", "GOWORK=off",
+		testmodule.Flags + " -modcacherw", "GOWORK=off",
 	}
 	git, shell := testserver.Program(t, "git"), checkout.Shell{Dir: remote, Env: env}
 	shell.Run(t, git, "init")

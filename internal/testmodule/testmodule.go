@@ -12,8 +12,12 @@ import (
 	"github.com/dogen/dogen/internal/checkout"
 )
 
+// Flags sets GOFLAGS. It keeps those of the test, so that what was compiled for
+// the test is not compiled again.
+var Flags = "GOFLAGS=" + os.Getenv("GOFLAGS") + " -buildvcs=false"
+
 // Env keeps the go command off the network, and out of any workspace around it.
-var Env = []string{"GOPROXY=off", "GOFLAGS=-buildvcs=false", "GOWORK=off"}
+var Env = []string{"GOPROXY=off", Flags, "GOWORK=off"}
 
 // New returns the directory of a new module, example.com/m.
 func New(t testing.TB) string {
