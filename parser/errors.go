@@ -179,14 +179,15 @@ func (u *unit) namedError(name inherit.ErrorName) (model.Error, error) {
 			return model.Error{}, fmt.Errorf("package %s cannot import %s, which is a program or imports it in turn; move the error", u.pkg.Name(), path)
 		}
 	}
+	// Before the lookup: which unexported names an import shows depends on how it was compiled.
+	if pkg != u.pkg {
+		if err := u.reach(pkg, ident); err != nil {
+			return model.Error{}, err
+		}
+	}
 	obj := pkg.Scope().Lookup(ident)
 	if obj == nil {
 		return model.Error{}, fmt.Errorf("%s has no %s", path, ident)
-	}
-	if pkg != u.pkg {
-		if err := u.reach(obj); err != nil {
-			return model.Error{}, err
-		}
 	}
 	e, ok := u.asError(obj)
 	if !ok {

@@ -22,7 +22,7 @@ func (u *unit) checkSpelling(iface *model.Interface, t types.Type, pos token.Pos
 
 func (u *unit) spell(iface *model.Interface, obj types.Object) error {
 	if obj.Pkg() != nil && obj.Pkg().Path() != u.pkg.Path() {
-		return u.reach(obj)
+		return u.reach(obj.Pkg(), obj.Name())
 	}
 	if _, isType := obj.(*types.TypeName); !isType {
 		return nil
@@ -38,14 +38,14 @@ func (u *unit) spell(iface *model.Interface, obj types.Object) error {
 	return nil
 }
 
-// reach says why the unit cannot refer to an object of another package.
-func (u *unit) reach(obj types.Object) error {
-	name := obj.Pkg().Name() + "." + obj.Name()
+// reach says why the unit cannot refer to a name in another package.
+func (u *unit) reach(pkg *types.Package, ident string) error {
+	name := pkg.Name() + "." + ident
 	switch {
-	case !obj.Exported():
+	case !token.IsExported(ident):
 		return fmt.Errorf("%s is unexported, so code in package %s cannot name it; export it", name, u.pkg.Name())
-	case !mayImport(u.folder.path, obj.Pkg().Path()):
-		return fmt.Errorf("%s is in %s, which package %s may not import; use one from a public package", name, obj.Pkg().Path(), u.pkg.Name())
+	case !mayImport(u.folder.path, pkg.Path()):
+		return fmt.Errorf("%s is in %s, which package %s may not import; use one from a public package", name, pkg.Path(), u.pkg.Name())
 	}
 	return nil
 }
@@ -108,7 +108,7 @@ func (u *unit) respellTuple(tuple *types.Tuple) *types.Tuple {
 
 func (u *unit) isHiddenAlias(obj types.Object) bool {
 	name, ok := obj.(*types.TypeName)
-	return ok && name.IsAlias() && obj.Pkg() != nil && obj.Pkg().Path() != u.pkg.Path() && u.reach(obj) != nil
+	return ok && name.IsAlias() && obj.Pkg() != nil && obj.Pkg().Path() != u.pkg.Path() && u.reach(obj.Pkg(), obj.Name()) != nil
 }
 
 func isInvalid(t types.Type) bool { return t.Underlying() == types.Typ[types.Invalid] }
