@@ -5,7 +5,6 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
-	"strings"
 
 	"github.com/dogen/dogen/internal/model"
 )
@@ -114,6 +113,4 @@ func (u *unit) isHiddenAlias(obj types.Object) bool {
 func isInvalid(t types.Type) bool { return t.Underlying() == types.Typ[types.Invalid] }
 
 // isBroken reports whether spelling t would spell a type that did not compile.
-func isBroken(t types.Type) bool {
-	return strings.Contains(types.TypeString(t, nil), types.Typ[types.Invalid].Name())
-}
+func isBroken(t types.Type) bool { return slices.Contains(model.Mentions(t), model.Broken) }

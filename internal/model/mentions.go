@@ -2,6 +2,9 @@ package model
 
 import "go/types"
 
+// Broken is what [Mentions] gives for a type that did not compile.
+var Broken types.Object = types.NewTypeName(0, nil, "invalid type", types.Typ[types.Invalid])
+
 // Mentions returns the names that are written when t is spelled out: types,
 // and the fields and methods of literals. It leaves out type parameters.
 func Mentions(t types.Type) []types.Object { return mentions(nil, t) }
@@ -9,7 +12,10 @@ func Mentions(t types.Type) []types.Object { return mentions(nil, t) }
 func mentions(found []types.Object, t types.Type) []types.Object {
 	switch t := t.(type) {
 	case *types.Basic:
-		if t.Kind() == types.UnsafePointer {
+		switch t.Kind() {
+		case types.Invalid:
+			return append(found, Broken)
+		case types.UnsafePointer:
 			return append(found, types.Unsafe.Scope().Lookup(t.Name()))
 		}
 		if obj := types.Universe.Lookup(t.Name()); obj != nil {
