@@ -238,6 +238,7 @@ func (c *conn) watch(interval time.Duration) {
 		case <-c.ended.Done():
 			return
 		}
+		c.end.tick() // before the ping, which would make an idle connection look busy
 		switch silent := heard.observe(c.heard.Load(), !c.paused.Load()); {
 		case silent >= deadAfter:
 			c.fail(errSilent)
@@ -245,7 +246,6 @@ func (c *conn) watch(interval time.Duration) {
 			c.shed()
 			c.owe(&c.owePing)
 		}
-		c.end.tick()
 	}
 }
 

@@ -232,9 +232,12 @@ func TestShutdown(t *testing.T) {
 		test(t, func(r *rig) {
 			p, release, done := shutDown(r.Context(), r)
 			release()
-			for p.next().kind != 0 {
+			began := time.Now()
+			for p.next().kind != 0 && time.Since(began) < time.Hour {
 				_, _ = p.Write(frame{kind: 5}.bytes())
 			}
+			r.want("seconds", int(time.Since(began).Seconds()), 15)
+			r.wire(0).cut()
 			r.ok(<-done)
 		})
 	})
