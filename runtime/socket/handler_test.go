@@ -237,7 +237,6 @@ func TestShutdown(t *testing.T) {
 				_, _ = p.Write(frame{kind: 5}.bytes())
 			}
 			r.want("seconds", int(time.Since(began).Seconds()), 15)
-			r.wire(0).cut()
 			r.ok(<-done)
 		})
 	})
