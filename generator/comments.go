@@ -5,7 +5,7 @@ import (
 	"go/build/constraint"
 	"strings"
 
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 // width is where the generator's own comments wrap.

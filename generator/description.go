@@ -6,7 +6,7 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 // writeDescription writes the policies and declared errors, which the stub and

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"github.com/dogen/dogen/generator"
-	"github.com/dogen/dogen/internal/model"
-	"github.com/dogen/dogen/internal/testmodule"
+	"github.com/dogen/dogen/internal/gen/model"
+	"github.com/dogen/dogen/internal/testkit/testmodule"
 	"github.com/dogen/dogen/parser"
 
 	// Generated code runs against it, so a change there must void cached results.

@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 // scope allocates every name that the generator chooses: declarations,

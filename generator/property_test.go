@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dogen/dogen/internal/model"
-	"github.com/dogen/dogen/internal/testmodule"
+	"github.com/dogen/dogen/internal/gen/model"
+	"github.com/dogen/dogen/internal/testkit/testmodule"
 )
 
 var seed = flag.Uint64("seed", 1, "the seed of TestRandomInterfaces")

@@ -14,9 +14,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dogen/dogen/internal/directive"
-	"github.com/dogen/dogen/internal/inherit"
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/directive"
+	"github.com/dogen/dogen/internal/gen/inherit"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 // folder is the Go files of one directory.

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 // outputsIn returns the names of the files in dir that are named as outputs.

@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/tools/go/packages"
 
-	"github.com/dogen/dogen/internal/inherit"
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/inherit"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 // imports holds the packages that the annotated ones depend on, by import path.

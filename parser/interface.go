@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 // iface builds and checks the model of an annotated type. It returns nil if

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dogen/dogen/internal/inherit"
-	"github.com/dogen/dogen/internal/jsontype"
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/inherit"
+	"github.com/dogen/dogen/internal/gen/jsontype"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 // key checks a //do:key, and returns it as the runtime reads it.

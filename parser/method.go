@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/dogen/dogen/internal/inherit"
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/inherit"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 const needsContext = "the first parameter must be a context.Context; add ctx context.Context"

@@ -7,8 +7,8 @@ import (
 	"go/token"
 	"strings"
 
-	"github.com/dogen/dogen/internal/inherit"
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/inherit"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 // Config says how packages are found. The zero value uses the current

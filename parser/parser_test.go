@@ -3,7 +3,7 @@ package parser_test
 import (
 	"testing"
 
-	"github.com/dogen/dogen/internal/testmodule"
+	"github.com/dogen/dogen/internal/testkit/testmodule"
 	"github.com/dogen/dogen/parser"
 )
 

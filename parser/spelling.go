@@ -6,7 +6,7 @@ import (
 	"go/types"
 	"slices"
 
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 // checkSpelling reports a type that the generated code for iface cannot write

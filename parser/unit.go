@@ -10,9 +10,9 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/dogen/dogen/internal/inherit"
-	"github.com/dogen/dogen/internal/jsontype"
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/inherit"
+	"github.com/dogen/dogen/internal/gen/jsontype"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 // unit is files that are type-checked together: a package, that package with

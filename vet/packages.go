@@ -17,7 +17,7 @@ const (
 // opaque lists the packages, with those below them, that vet does not look into.
 // Either it knows what they do, or what they do never reaches their caller.
 var opaque = []string{
-	modulePath + "/runtime", modulePath + "/internal/admit", modulePath + "/internal/retry",
+	modulePath + "/runtime", modulePath + "/internal/shared/retry",
 	backoffPath, retryGoPath, failsafePath,
 	"github.com/google/uuid", "github.com/gofrs/uuid",
 	"go.opentelemetry.io", "github.com/prometheus",

@@ -5,10 +5,10 @@ import (
 	"go/types"
 	"slices"
 
-	"github.com/dogen/dogen/internal/directive"
-	"github.com/dogen/dogen/internal/inherit"
-	"github.com/dogen/dogen/internal/model"
-	"github.com/dogen/dogen/internal/policy"
+	"github.com/dogen/dogen/internal/gen/directive"
+	"github.com/dogen/dogen/internal/gen/inherit"
+	"github.com/dogen/dogen/internal/gen/model"
+	"github.com/dogen/dogen/internal/shared/policy"
 )
 
 // A serviceFact is on an annotated interface, and on its generated client.

@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/tools/go/analysis"
 
-	"github.com/dogen/dogen/internal/directive"
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/directive"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 // Analyzer reports all of dogen's findings. Its passes over a package are one

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/dogen/dogen/internal/explain"
+	"github.com/dogen/dogen/cmd/dogen/internal/explain"
 )
 
 var explainCommand = command{

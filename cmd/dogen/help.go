@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/dogen/dogen/internal/policy"
+	"github.com/dogen/dogen/internal/shared/policy"
 )
 
 func (c command) title() string { return strings.TrimSpace("dogen " + c.name) }

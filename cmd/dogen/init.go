@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/dogen/dogen/internal/starter"
+	"github.com/dogen/dogen/cmd/dogen/internal/starter"
 )
 
 var initCommand = command{

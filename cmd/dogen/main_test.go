@@ -12,8 +12,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/dogen/dogen/internal/checkout"
-	"github.com/dogen/dogen/internal/testmodule"
+	"github.com/dogen/dogen/internal/testkit/checkout"
+	"github.com/dogen/dogen/internal/testkit/testmodule"
 
 	// Generated code runs against it, so a change there must void cached results.
 	_ "github.com/dogen/dogen/runtime/stub"

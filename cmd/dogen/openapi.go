@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/dogen/dogen/internal/openapi"
+	"github.com/dogen/dogen/cmd/dogen/internal/openapi"
 )
 
 var openapiCommand = command{

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/dogen/dogen/generator"
-	"github.com/dogen/dogen/internal/model"
+	"github.com/dogen/dogen/internal/gen/model"
 )
 
 // placeholder stands in for stale output that cannot be removed yet. go generate

@@ -8,11 +8,13 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/dogen/dogen/internal/bridge"
-	"github.com/dogen/dogen/internal/policy"
-	"github.com/dogen/dogen/internal/retry"
-	"github.com/dogen/dogen/internal/scope"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/policy"
+	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/bridge"
+	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/codec"
+	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // A client is the inside of a generated stub.
@@ -82,7 +84,7 @@ func (c *call) prepare(s *scope.Scope, args any) (err error) {
 	c.retry = retryCall(s, c.first.CallInfo, c.overrides.over(method.Policy))
 	c.first.Chain = s.Waiting()
 	if method.Key != "" {
-		c.first.Key, err = wire.KeyAt(args, method.Key)
+		c.first.Key, err = codec.KeyAt(args, method.Key)
 		c.first.Chosen = true
 	} else {
 		c.first.Key, c.first.Chosen, err = keyOf(s)
@@ -90,7 +92,7 @@ func (c *call) prepare(s *scope.Scope, args any) (err error) {
 	if err != nil {
 		return err
 	}
-	if c.first.Body, err = wire.EncodeArgs(args); err != nil {
+	if c.first.Body, err = codec.EncodeArgs(args); err != nil {
 		return err
 	}
 	if size := len(c.first.Body); size > c.transport.maxRequest {
@@ -142,7 +144,7 @@ func (c *call) exchange(ctx context.Context, try retry.Try, header http.Header) 
 	if c.problem, err = wire.DecodeProblem(reply.Body); err != nil {
 		return judgeUnreadable(fmt.Errorf("HTTP status %d: %w", reply.Status, err))
 	}
-	v := judgeProblem(c.problem, reply.RetryAfter, errorOf(c.problem, c.service.Errors()))
+	v := judgeProblem(c.problem, reply.RetryAfter, callerr.FromProblem(c.problem, c.service.Errors()))
 	v.replayed = reply.Replayed
 	return v
 }
@@ -157,7 +159,7 @@ func (c *call) conclude(e ending, results []any) error {
 	switch {
 	case !e.Answered:
 	case c.problem == nil:
-		err := wire.DecodeResults(c.results, results)
+		err := codec.DecodeResults(c.results, results)
 		if err == nil {
 			return nil
 		}
@@ -166,7 +168,7 @@ func (c *call) conclude(e ending, results []any) error {
 		// With its key free again, an attempt that is in doubt may yet run the method.
 		e.Last = errors.New(c.problem.Detail)
 	default:
-		return errorOf(c.problem, c.service.Errors())
+		return callerr.FromProblem(c.problem, c.service.Errors())
 	}
 	return e.failure(c.first.CallInfo)
 }

@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/dogen/dogen/internal/contract"
+	"github.com/dogen/dogen/internal/testkit/contract"
 	"github.com/dogen/dogen/runtime/do"
 )
 

@@ -7,11 +7,12 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/dogen/dogen/internal/admit"
-	"github.com/dogen/dogen/internal/bridge"
-	"github.com/dogen/dogen/internal/objects"
-	"github.com/dogen/dogen/internal/scope"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/bridge"
+	"github.com/dogen/dogen/runtime/internal/codec"
+	"github.com/dogen/dogen/runtime/internal/scope"
+	"github.com/dogen/dogen/runtime/internal/server/admit"
+	"github.com/dogen/dogen/runtime/internal/server/objects"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
@@ -146,7 +147,7 @@ func (r *run) decide(ctx context.Context, read func() *wire.Problem) (d admit.De
 	}
 	if s.guard != nil {
 		d.Problem = s.protect(ctx, a.CallInfo, wire.Forbidden, func() error {
-			return s.guard(scope.With(ctx, r.ctx.Scope), Request{CallInfo: a.CallInfo, Caller: r.ctx.Scope.Caller, Args: wire.ArgsByName(r.args)})
+			return s.guard(scope.With(ctx, r.ctx.Scope), Request{CallInfo: a.CallInfo, Caller: r.ctx.Scope.Caller, Args: codec.ArgsByName(r.args)})
 		})
 		if d.Problem != nil {
 			return d
@@ -186,8 +187,8 @@ func (r *run) decode(ctx context.Context) (_ admit.Request, p *wire.Problem) {
 	// A type's own UnmarshalJSON is user code.
 	p = r.server.protect(ctx, a.CallInfo, wire.BadRequest, func() error {
 		r.args = m.NewArgs()
-		if fingerprint, err = wire.DecodeArgs(a.Body, r.args); err == nil && m.Key != "" {
-			a.Key, err = wire.KeyAt(r.args, m.Key)
+		if fingerprint, err = codec.DecodeArgs(a.Body, r.args); err == nil && m.Key != "" {
+			a.Key, err = codec.KeyAt(r.args, m.Key)
 			a.Chosen = true
 		}
 		return nil

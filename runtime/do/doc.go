@@ -9,7 +9,7 @@
 // [RoundTripper] and [Middleware] give the same contract to plain HTTP.
 package do
 
-import "github.com/dogen/dogen/internal/bridge"
+import "github.com/dogen/dogen/runtime/internal/bridge"
 
 func init() {
 	bridge.IntakeOf = func(d any) bridge.Intake {

@@ -6,36 +6,32 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dogen/dogen/internal/retry"
+	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/runtime/internal/callerr"
 )
 
 // The two classes of failure. Every error that is not the method's own matches
 // exactly one.
 var (
 	// ErrNotRun means that this call certainly did not run the method.
-	ErrNotRun = errors.New("not run")
+	ErrNotRun = callerr.ErrNotRun
 
 	// ErrOutcomeUnknown means that the method may have run, in whole or in part.
-	ErrOutcomeUnknown = errors.New("outcome unknown")
+	ErrOutcomeUnknown = callerr.ErrOutcomeUnknown
 )
 
 // Causes that a failure may match besides its class.
 var (
 	// ErrReplayed means that the server has let a call with this key run, and
 	// has no outcome to give. It is a case of [ErrOutcomeUnknown].
-	ErrReplayed error = replayedError{}
+	ErrReplayed = callerr.ErrReplayed
 
 	// ErrKeyReused means that the key was used before with other arguments.
-	ErrKeyReused = errors.New("key reused")
+	ErrKeyReused = callerr.ErrKeyReused
 
 	// ErrOverloaded means that the server has no room. It is never retried.
-	ErrOverloaded = errors.New("overloaded")
+	ErrOverloaded = callerr.ErrOverloaded
 )
-
-type replayedError struct{}
-
-func (replayedError) Error() string { return "replay rejected" }
-func (replayedError) Unwrap() error { return ErrOutcomeUnknown }
 
 // An Error is the failure of a call, as opposed to the method's own error. With
 // [errors.Is] and [errors.As] it matches its class, Cause and First. One in

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dogen/dogen/internal/fakeclock"
-	"github.com/dogen/dogen/internal/probe"
+	"github.com/dogen/dogen/internal/testkit/fakeclock"
+	"github.com/dogen/dogen/internal/testkit/probe"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
 	"github.com/dogen/dogen/runtime/ledger"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
 )
 
 // ServeHTTP serves POST {base}/{service}/{method}.

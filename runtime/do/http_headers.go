@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
 )
 
 // Header values that never change. Each is full, so appending to one copies it.

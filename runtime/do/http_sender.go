@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
 )
 
 // An HTTPOption configures [HTTP]. Every [TransportOption] is one.

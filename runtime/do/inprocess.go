@@ -3,7 +3,7 @@ package do
 import (
 	"context"
 
-	"github.com/dogen/dogen/internal/inprocess"
+	"github.com/dogen/dogen/runtime/internal/inprocess"
 )
 
 // InProcess returns a transport straight to a dispatcher. Calls are encoded,

@@ -12,10 +12,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dogen/dogen/internal/admit"
-	"github.com/dogen/dogen/internal/policy"
-	"github.com/dogen/dogen/internal/scope"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/policy"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/codec"
+	"github.com/dogen/dogen/runtime/internal/scope"
+	"github.com/dogen/dogen/runtime/internal/server/admit"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
@@ -56,7 +58,7 @@ func Middleware(l ledger.Ledger, opts ...MiddlewareOption) func(http.Handler) ht
 	if config.err != nil {
 		panic("do.Middleware: " + config.err.Error())
 	}
-	s := newServer(l, config.serverConfig, func() []wire.Declaration { return nil })
+	s := newServer(l, config.serverConfig, func() []callerr.Declaration { return nil })
 	return func(next http.Handler) http.Handler {
 		return &middleware{server: s, routes: config.routes, policy: config.policy, next: next}
 	}
@@ -199,7 +201,7 @@ func recordOf(r *http.Request, s scope.Scope) ledger.Digest {
 // and anything else byte for byte.
 func payloadFingerprint(r *http.Request, body []byte) ledger.Digest {
 	if isJSON(first(r.Header, "Content-Type")) {
-		if canonical, err := wire.Fingerprint(body); err == nil {
+		if canonical, err := codec.Fingerprint(body); err == nil {
 			return wire.Hash("json", r.URL.RawQuery, string(canonical[:]))
 		}
 	}

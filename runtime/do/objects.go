@@ -8,10 +8,10 @@ import (
 	"io"
 	"strings"
 
-	"github.com/dogen/dogen/internal/admit"
-	"github.com/dogen/dogen/internal/objects"
-	"github.com/dogen/dogen/internal/scope"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/scope"
+	"github.com/dogen/dogen/runtime/internal/server/admit"
+	"github.com/dogen/dogen/runtime/internal/server/objects"
 )
 
 // A chain names each waiting object by the start of its digest, in hex.

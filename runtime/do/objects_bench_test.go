@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/dogen/dogen/internal/probe"
+	"github.com/dogen/dogen/internal/testkit/probe"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/ledger"
 )

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dogen/dogen/internal/contract"
-	"github.com/dogen/dogen/internal/fakeclock"
-	"github.com/dogen/dogen/internal/probe"
+	"github.com/dogen/dogen/internal/testkit/contract"
+	"github.com/dogen/dogen/internal/testkit/fakeclock"
+	"github.com/dogen/dogen/internal/testkit/probe"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
 )

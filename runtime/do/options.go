@@ -5,7 +5,7 @@ import (
 	"errors"
 	"log/slog"
 
-	"github.com/dogen/dogen/internal/policy"
+	"github.com/dogen/dogen/internal/shared/policy"
 )
 
 // An Option configures either side: a transport or a server.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/dogen/dogen/internal/policy"
+	"github.com/dogen/dogen/internal/shared/policy"
 )
 
 // A ClientOption sets part of the retry policy for all of a stub's methods,

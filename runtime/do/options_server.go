@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/dogen/dogen/internal/objects"
-	"github.com/dogen/dogen/internal/policy"
+	"github.com/dogen/dogen/internal/shared/policy"
+	"github.com/dogen/dogen/runtime/internal/server/objects"
 )
 
 // A ServerOption configures a [Dispatcher]. The constructor panics if one is out

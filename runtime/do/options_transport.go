@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/dogen/dogen/internal/policy"
+	"github.com/dogen/dogen/internal/shared/policy"
 )
 
 // A TransportOption configures any [Transport], or a [RoundTripper].

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
 )
 
 // A recorder passes a handler's response on as it is written, and keeps a copy

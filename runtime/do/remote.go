@@ -3,12 +3,12 @@ package do
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/callerr"
 )
 
 // maxDetail bounds an error's text on the wire.
@@ -27,11 +27,11 @@ func (s *server) textOf(err error) string {
 
 // problemOf returns the problem document for an error from user code. It has
 // the given code unless the error is a [TryAgain].
-func (s *server) problemOf(code string, err error, declarations []wire.Declaration) *wire.Problem {
+func (s *server) problemOf(code string, err error, declarations []callerr.Declaration) *wire.Problem {
 	// The classes speak of one call, so they never travel as a declared error.
-	declarations = slices.DeleteFunc(declarations, func(d wire.Declaration) bool { return errors.Is(d.Sentinel, ErrNotRun) })
-	declared, matched := wire.Describe(err, declarations)
-	ofContext, _ := wire.Describe(err, wire.ContextErrors)
+	declarations = slices.DeleteFunc(declarations, func(d callerr.Declaration) bool { return errors.Is(d.Sentinel, ErrNotRun) })
+	declared, matched := callerr.Describe(err, declarations)
+	ofContext, _ := callerr.Describe(err, callerr.ContextErrors)
 
 	p := wire.NewProblem(code, err.Error())
 	if s.hideErrors {
@@ -68,46 +68,4 @@ func hideCauses(declared []wire.Declared, matched []error) string {
 		}
 	}
 	return strings.Join(slices.Compact(texts), "; ")
-}
-
-// A remoteError is an error from the other side: its text, and what it matches.
-type remoteError struct {
-	text    string
-	matches []error
-}
-
-func (e *remoteError) Error() string   { return e.text }
-func (e *remoteError) Unwrap() []error { return e.matches }
-
-// textOnly takes the declared errors out of a server's answer. They speak of one
-// attempt: a call in doubt must not pass for "declined", when another attempt may
-// have charged.
-func textOnly(err error) error {
-	if remote, ok := err.(*remoteError); ok { //nolint:errorlint // errorOf returns it bare
-		return &remoteError{text: remote.text}
-	}
-	return err
-}
-
-// errorOf returns the error that a problem document stands for.
-func errorOf(p *wire.Problem, declarations []wire.Declaration) error {
-	matches := wire.Restore(p.Errors, append(declarations, wire.ContextErrors...))
-	switch p.Code {
-	case wire.MethodError:
-		if p.Doubt {
-			matches = append(matches, ErrOutcomeUnknown)
-		} else if len(matches) == 1 && p.Errors[0].Fields == nil && len(p.Errors) == 1 && matches[0].Error() == p.Detail {
-			return matches[0] // a bare sentinel, so that == works too
-		}
-		return &remoteError{p.Detail, matches}
-	case wire.Replayed:
-		return ErrReplayed
-	case wire.KeyReused:
-		return fmt.Errorf("%w: %s", ErrKeyReused, p.Detail)
-	case wire.Overloaded:
-		return fmt.Errorf("%w: %s", ErrOverloaded, p.Detail)
-	case wire.OutcomeUnknown, wire.InProgress, wire.Panic:
-		return &remoteError{p.Detail, matches}
-	}
-	return &remoteError{strings.ReplaceAll(p.Code, "_", " ") + ": " + p.Detail, matches}
 }

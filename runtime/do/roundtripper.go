@@ -12,10 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dogen/dogen/internal/policy"
-	"github.com/dogen/dogen/internal/retry"
-	"github.com/dogen/dogen/internal/scope"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/policy"
+	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // A RoundTripperOption configures [RoundTripper]. Every [ClientOption] and
@@ -256,5 +257,5 @@ func (f *fetch) judge(response *http.Response) verdict {
 	if err != nil {
 		return judgeUnreadable(err)
 	}
-	return judgeProblem(p, wire.RetryAfter(response.Header), errorOf(p, nil))
+	return judgeProblem(p, wire.RetryAfter(response.Header), callerr.FromProblem(p, nil))
 }

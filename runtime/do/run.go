@@ -8,10 +8,11 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/dogen/dogen/internal/admit"
-	"github.com/dogen/dogen/internal/bridge"
-	"github.com/dogen/dogen/internal/scope"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/bridge"
+	"github.com/dogen/dogen/runtime/internal/codec"
+	"github.com/dogen/dogen/runtime/internal/scope"
+	"github.com/dogen/dogen/runtime/internal/server/admit"
 )
 
 // A run is one attempt on its way through a dispatcher.
@@ -41,7 +42,7 @@ func (r *run) invoke(ctx context.Context, tx *sql.Tx) (e admit.Ending) {
 	if err != nil {
 		return r.failWith(ctx, err, tx != nil)
 	}
-	body, err := wire.EncodeResults(results)
+	body, err := codec.EncodeResults(results)
 	if err == nil && len(body) > r.server.maxReply {
 		err = fmt.Errorf("it takes %d bytes; the limit is %d (do.MaxReplyBytes)", len(body), r.server.maxReply)
 	}

@@ -8,9 +8,10 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/dogen/dogen/internal/admit"
-	"github.com/dogen/dogen/internal/policy"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/policy"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/server/admit"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
@@ -18,10 +19,10 @@ import (
 type server struct {
 	serverConfig
 	admitter     *admit.Admitter
-	declarations func() []wire.Declaration
+	declarations func() []callerr.Declaration
 }
 
-func newServer(l ledger.Ledger, config serverConfig, declarations func() []wire.Declaration) *server {
+func newServer(l ledger.Ledger, config serverConfig, declarations func() []callerr.Declaration) *server {
 	s := &server{serverConfig: config, declarations: declarations}
 	s.admitter = admit.New(l, admit.Config{Lease: s.lease, MaxStored: s.maxStored, MaxInFlight: s.maxInFlight, Logger: s.errorLog})
 	return s

@@ -3,8 +3,8 @@ package do
 import (
 	"context"
 
-	"github.com/dogen/dogen/internal/retry"
-	"github.com/dogen/dogen/internal/scope"
+	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // ShareRetries makes all calls of one method under the returned context share

@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/dogen/dogen/internal/retry"
-	"github.com/dogen/dogen/internal/scope"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // step hands a call over to the orchestrator's run that it is made in. Observers

@@ -9,9 +9,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/dogen/dogen/internal/policy"
-	"github.com/dogen/dogen/internal/retry"
-	"github.com/dogen/dogen/internal/scope"
+	"github.com/dogen/dogen/internal/shared/policy"
+	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // A Transport is the way to one server, or to replicas behind one address. It
@@ -163,7 +164,7 @@ func (e ending) failure(info CallInfo) *Error {
 		failure.First = e.First
 	}
 	if e.InDoubt {
-		failure.Cause, failure.First = textOnly(failure.Cause), textOnly(failure.First)
+		failure.Cause, failure.First = callerr.TextOnly(failure.Cause), callerr.TextOnly(failure.First)
 	}
 	return failure
 }

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/dogen/dogen/internal/retry"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/internal/shared/wire"
 )
 
 // judgeError returns the verdict on an attempt that got no reply.

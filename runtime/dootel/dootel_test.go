@@ -24,8 +24,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/goleak"
 
-	"github.com/dogen/dogen/internal/fakeclock"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/internal/testkit/fakeclock"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dootel"
 	"github.com/dogen/dogen/runtime/dotest"

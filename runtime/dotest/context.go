@@ -3,8 +3,8 @@ package dotest
 import (
 	"context"
 
-	"github.com/dogen/dogen/internal/scope"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // Context returns a context as a dispatcher gives it to a method, for calling an

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/dogen/dogen/internal/inprocess"
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/inprocess"
 )
 
 // A Fault is what happens to one attempt.

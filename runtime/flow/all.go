@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/dogen/dogen/internal/scope"
+	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // All runs the branches at once, and waits for every one of them. It returns their

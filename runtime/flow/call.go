@@ -6,10 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dogen/dogen/internal/policy"
-	"github.com/dogen/dogen/internal/retry"
-	"github.com/dogen/dogen/internal/scope"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/policy"
+	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/codec"
+	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // postponement spaces the tries of a step that stays open. Each adds two records
@@ -34,17 +35,19 @@ func (l *lane) Call(ctx context.Context, c *scope.Call) error {
 	if outcome.Error != nil {
 		return l.errorOf(s, declaredBy(c))
 	}
-	l.misfit(s, wire.DecodeResults(outcome.Value, c.Results))
+	l.misfit(s, codec.DecodeResults(outcome.Value, c.Results))
 	return nil
 }
 
 // argsHash covers all that makes a call the same call, besides its method.
 func argsHash(c *scope.Call) string {
-	fingerprint, _ := wire.Fingerprint(c.Body) // zero if the arguments could not be encoded
+	fingerprint, _ := codec.Fingerprint(c.Body) // zero if the arguments could not be encoded
 	return hexHash("arguments", c.Object, c.Key, string(fingerprint[:]))
 }
 
-func declaredBy(c *scope.Call) []wire.Declaration { return slices.Concat(alwaysDeclared, c.Errors()) }
+func declaredBy(c *scope.Call) []callerr.Declaration {
+	return slices.Concat(alwaysDeclared, c.Errors())
+}
 
 // settle sends a call until it has an outcome.
 func (l *lane) settle(ctx context.Context, s *step, c *scope.Call) record {

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/flow"
 )

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dogen/dogen/internal/testserver"
+	"github.com/dogen/dogen/internal/testkit/testserver"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/flow"
 )

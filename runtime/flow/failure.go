@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/callerr"
 )
 
 // alwaysDeclared keep their identity in every history. The names are stored.
-var alwaysDeclared = []wire.Declaration{
+var alwaysDeclared = []callerr.Declaration{
 	{Name: "context.Canceled", Sentinel: context.Canceled},
 	{Name: "context.DeadlineExceeded", Sentinel: context.DeadlineExceeded},
 	{Name: "do.ErrNotRun", Sentinel: do.ErrNotRun},
@@ -41,12 +42,12 @@ type callFailure struct {
 	First    *failure `json:"first,omitzero"`
 }
 
-func describe(err error, declared []wire.Declaration) *failure {
+func describe(err error, declared []callerr.Declaration) *failure {
 	if err == nil {
 		return nil
 	}
 	f := &failure{Text: err.Error()}
-	f.Matches, _ = wire.Describe(err, declared)
+	f.Matches, _ = callerr.Describe(err, declared)
 	if e, ok := errors.AsType[*do.Error](err); ok {
 		f.Call = &callFailure{
 			Wrapped: err != error(e), //nolint:errorlint // asks whether it is that very error
@@ -58,11 +59,10 @@ func describe(err error, declared []wire.Declaration) *failure {
 	return f
 }
 
-func (f *failure) restore(declared []wire.Declaration) error {
+func (f *failure) restore(declared []callerr.Declaration) error {
 	if f == nil {
 		return nil
 	}
-	matches := wire.Restore(f.Matches, declared)
 	if c := f.Call; c != nil {
 		e := &do.Error{
 			CallInfo: do.CallInfo{Service: c.Service, Method: c.Method, Object: c.Object},
@@ -72,17 +72,7 @@ func (f *failure) restore(declared []wire.Declaration) error {
 		if !c.Wrapped {
 			return e
 		}
-		matches = append(matches, e)
-	} else if len(f.Matches) == 1 && f.Matches[0].Fields == nil && len(matches) == 1 && matches[0].Error() == f.Text {
-		return matches[0] // as a stub does with a bare sentinel, so that == works
+		return callerr.Restore(f.Text, f.Matches, declared, e)
 	}
-	return &restoredError{f.Text, matches}
+	return callerr.Restore(f.Text, f.Matches, declared)
 }
-
-type restoredError struct {
-	text    string
-	matches []error
-}
-
-func (e *restoredError) Error() string   { return e.text }
-func (e *restoredError) Unwrap() []error { return e.matches }

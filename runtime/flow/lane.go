@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dogen/dogen/internal/scope"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // A lane is a sequence of steps on one goroutine: the orchestrator's own, or a
@@ -176,9 +176,9 @@ func (l *lane) misfit(s *step, err error) {
 
 // errorOf returns the recorded error of s. If the code no longer declares all that
 // it matched, the orchestrator might take another branch, so the run stops.
-func (l *lane) errorOf(s *step, declared []wire.Declaration) error {
+func (l *lane) errorOf(s *step, declared []callerr.Declaration) error {
 	for _, match := range s.done.Error.Matches {
-		if wire.Restore([]wire.Declared{match}, declared) == nil {
+		if !callerr.CanRestore(match, declared) {
 			l.misfit(s, fmt.Errorf("its error %s is no longer declared, or has other fields", match.Name))
 		}
 	}

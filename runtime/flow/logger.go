@@ -4,7 +4,7 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/dogen/dogen/internal/scope"
+	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // Logger returns the engine's logger, with the run's id. It is silent while the

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/callerr"
 )
 
 // An Option configures an [Engine].
@@ -18,7 +19,7 @@ type Option interface{ apply(*config) error }
 type config struct {
 	process  string
 	logger   *slog.Logger
-	declared []wire.Declaration
+	declared []callerr.Declaration
 }
 
 type option func(*config) error
@@ -65,7 +66,7 @@ func Sentinel(name string, err error) Option {
 		if err == nil {
 			return fmt.Errorf("flow.Sentinel: the error %q is nil", name)
 		}
-		return c.declare(wire.Declaration{Name: name, Sentinel: err})
+		return c.declare(callerr.Declaration{Name: name, Sentinel: err})
 	})
 }
 
@@ -77,12 +78,12 @@ func ErrorType[E error](name string) Option {
 		if t.Kind() == reflect.Interface {
 			return fmt.Errorf("flow.ErrorType: %v is an interface; declare the types that implement it", t)
 		}
-		return c.declare(wire.Declaration{Name: name, Type: t})
+		return c.declare(callerr.Declaration{Name: name, Type: t})
 	})
 }
 
-func (c *config) declare(d wire.Declaration) error {
-	if slices.ContainsFunc(c.declared, func(other wire.Declaration) bool { return other.Name == d.Name }) {
+func (c *config) declare(d callerr.Declaration) error {
+	if slices.ContainsFunc(c.declared, func(other callerr.Declaration) bool { return other.Name == d.Name }) {
 		return fmt.Errorf("the error %q is declared twice", d.Name)
 	}
 	c.declared = append(c.declared, d)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 
-	"github.com/dogen/dogen/internal/retry"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/runtime/internal/codec"
 )
 
 // An Orchestrator is a function that has been registered with an engine.
@@ -117,11 +117,11 @@ func (p *program) join(ctx context.Context, id string, input json.RawMessage) er
 	if err != nil {
 		return err
 	}
-	had, err := wire.Fingerprint(first.Value)
+	had, err := codec.Fingerprint(first.Value)
 	if err != nil {
 		return err
 	}
-	has, err := wire.Fingerprint(input)
+	has, err := codec.Fingerprint(input)
 	if err == nil && had != has {
 		return fmt.Errorf("%w: it was started with other input", ErrIDReused)
 	}

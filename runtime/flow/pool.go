@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/dogen/dogen/internal/pgdsn"
+	"github.com/dogen/dogen/runtime/internal/store/pgdsn"
 )
 
 // openPool makes the pool, since for its own DBOS connects to the database

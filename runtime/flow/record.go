@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/codec"
 )
 
 // format is the version of the records that this code writes. Every later release
@@ -75,16 +77,16 @@ func decodeRecord(stored any) (r record, err error) {
 }
 
 func encodeValue[T any](value T) (json.RawMessage, error) {
-	return wire.EncodeResults([]any{&value})
+	return codec.EncodeResults([]any{&value})
 }
 
 func decodeValue[T any](stored json.RawMessage) (value T, err error) {
-	err = wire.DecodeResults(stored, []any{&value})
+	err = codec.DecodeResults(stored, []any{&value})
 	return value, err
 }
 
 // outcomeOf returns the record of what a function returned.
-func outcomeOf[T any](value T, failed error, declared []wire.Declaration) (r record, err error) {
+func outcomeOf[T any](value T, failed error, declared []callerr.Declaration) (r record, err error) {
 	if failed != nil {
 		return record{Error: describe(failed, declared)}, nil
 	}

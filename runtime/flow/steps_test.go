@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dogen/dogen/internal/fakeclock"
+	"github.com/dogen/dogen/internal/testkit/fakeclock"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/flow"
 	"github.com/dogen/dogen/runtime/ledger"

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dogen/dogen/internal/policy"
-	"github.com/dogen/dogen/internal/retention"
+	"github.com/dogen/dogen/internal/shared/policy"
+	"github.com/dogen/dogen/runtime/internal/store/retention"
 )
 
 // What counts against MaxBytes: a record with its share of the index and the

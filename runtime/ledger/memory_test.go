@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dogen/dogen/internal/fakeclock"
+	"github.com/dogen/dogen/internal/testkit/fakeclock"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 

@@ -3,7 +3,7 @@ package ledger
 import (
 	"time"
 
-	"github.com/dogen/dogen/internal/retention"
+	"github.com/dogen/dogen/runtime/internal/store/retention"
 )
 
 // An Option configures any of dogen's ledgers: memory, SQLite or PostgreSQL.

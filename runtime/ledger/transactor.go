@@ -4,7 +4,7 @@ import (
 	"context"
 	"database/sql"
 
-	"github.com/dogen/dogen/internal/scope"
+	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // A Transactor is a [Ledger] that can claim a call, run it and record its

@@ -16,9 +16,9 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/dogen/dogen/internal/contract"
-	"github.com/dogen/dogen/internal/probe"
-	"github.com/dogen/dogen/internal/testserver"
+	"github.com/dogen/dogen/internal/testkit/contract"
+	"github.com/dogen/dogen/internal/testkit/probe"
+	"github.com/dogen/dogen/internal/testkit/testserver"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/socket"
 )

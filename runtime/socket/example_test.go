@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 
-	"github.com/dogen/dogen/internal/probe"
+	"github.com/dogen/dogen/internal/testkit/probe"
 	"github.com/dogen/dogen/runtime/ledger"
 	"github.com/dogen/dogen/runtime/socket"
 )

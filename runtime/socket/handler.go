@@ -15,7 +15,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/dogen/dogen/internal/retry"
+	"github.com/dogen/dogen/internal/shared/retry"
 	"github.com/dogen/dogen/runtime/do"
 )
 

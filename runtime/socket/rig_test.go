@@ -17,9 +17,9 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/dogen/dogen/internal/contract"
-	"github.com/dogen/dogen/internal/fakeclock"
-	"github.com/dogen/dogen/internal/probe"
+	"github.com/dogen/dogen/internal/testkit/contract"
+	"github.com/dogen/dogen/internal/testkit/fakeclock"
+	"github.com/dogen/dogen/internal/testkit/probe"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/ledger"
 	"github.com/dogen/dogen/runtime/socket"

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dogen/dogen/internal/retry"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/do"
 )
 

@@ -5,8 +5,8 @@ import (
 	"crypto/rand"
 	"slices"
 
-	"github.com/dogen/dogen/internal/bridge"
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/bridge"
 )
 
 // A Client is the inside of a generated client.

@@ -3,8 +3,8 @@ package stub
 import (
 	"context"
 
-	"github.com/dogen/dogen/internal/bridge"
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/bridge"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 

@@ -6,10 +6,10 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/dogen/dogen/internal/bridge"
-	"github.com/dogen/dogen/internal/policy"
-	"github.com/dogen/dogen/internal/wire"
+	"github.com/dogen/dogen/internal/shared/policy"
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/bridge"
+	"github.com/dogen/dogen/runtime/internal/callerr"
 )
 
 // Version1 is named by every generated file that this runtime can serve. A file
@@ -44,17 +44,17 @@ type Method struct {
 }
 
 // An Error is a declared error.
-type Error struct{ declaration wire.Declaration }
+type Error struct{ declaration callerr.Declaration }
 
 // Sentinel declares an error variable under its name on the wire.
 func Sentinel(name string, err error) Error {
-	return Error{wire.Declaration{Name: name, Sentinel: err}}
+	return Error{callerr.Declaration{Name: name, Sentinel: err}}
 }
 
 // ErrorType declares an error type under its name on the wire. Pointers to E
 // are declared with it.
 func ErrorType[E error](name string) Error {
-	return Error{wire.Declaration{Name: name, Type: reflect.TypeFor[E]()}}
+	return Error{callerr.Declaration{Name: name, Type: reflect.TypeFor[E]()}}
 }
 
 func (s Service) erase() *bridge.Service {
@@ -74,7 +74,7 @@ func (s Service) erase() *bridge.Service {
 	return &bridge.Service{Name: s.Name, Methods: methods, Errors: s.declarations}
 }
 
-func (s Service) declarations() (declarations []wire.Declaration) {
+func (s Service) declarations() (declarations []callerr.Declaration) {
 	if s.Errors != nil {
 		for _, e := range s.Errors() {
 			declarations = append(declarations, e.declaration)

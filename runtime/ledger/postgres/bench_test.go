@@ -3,7 +3,7 @@ package postgres_test
 import (
 	"testing"
 
-	"github.com/dogen/dogen/internal/sqlstore/storetest"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore/storetest"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/dogen/dogen/internal/sqlstore/storetest"
-	"github.com/dogen/dogen/internal/testserver"
+	"github.com/dogen/dogen/internal/testkit/testserver"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore/storetest"
 	"github.com/dogen/dogen/runtime/ledger"
 	"github.com/dogen/dogen/runtime/ledger/postgres"
 )

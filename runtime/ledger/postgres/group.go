@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/dogen/dogen/internal/sqlstore"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/dogen/dogen/internal/sqlstore"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 )
 
 // now is the store's clock.

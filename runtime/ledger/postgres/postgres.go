@@ -15,8 +15,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/dogen/dogen/internal/pgdsn"
-	"github.com/dogen/dogen/internal/sqlstore"
+	"github.com/dogen/dogen/runtime/internal/store/pgdsn"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/dogen/dogen/internal/sqlstore"
-	"github.com/dogen/dogen/internal/sqlstore/storetest"
-	"github.com/dogen/dogen/internal/testserver"
+	"github.com/dogen/dogen/internal/testkit/testserver"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore/storetest"
 	"github.com/dogen/dogen/runtime/ledger"
 	"github.com/dogen/dogen/runtime/ledger/ledgertest"
 	"github.com/dogen/dogen/runtime/ledger/postgres"

@@ -6,7 +6,7 @@ import (
 	_ "embed"
 	"fmt"
 
-	"github.com/dogen/dogen/internal/sqlstore"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 )
 
 //go:embed schema.sql

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/dogen/dogen/internal/sqlstore/storetest"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore/storetest"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dogen/dogen/internal/fakeclock"
+	"github.com/dogen/dogen/internal/testkit/fakeclock"
 	"github.com/dogen/dogen/runtime/ledger"
 	"github.com/dogen/dogen/runtime/ledger/sqlite"
 )

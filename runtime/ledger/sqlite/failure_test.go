@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dogen/dogen/internal/fakeclock"
-	"github.com/dogen/dogen/internal/sqlstore/storetest"
+	"github.com/dogen/dogen/internal/testkit/fakeclock"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore/storetest"
 	"github.com/dogen/dogen/runtime/ledger"
 	"github.com/dogen/dogen/runtime/ledger/sqlite"
 )

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/dogen/dogen/internal/sqlstore"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 

@@ -5,8 +5,8 @@ import (
 	"database/sql"
 	_ "embed"
 
-	"github.com/dogen/dogen/internal/retention"
-	"github.com/dogen/dogen/internal/sqlstore"
+	"github.com/dogen/dogen/runtime/internal/store/retention"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 )
 
 //go:embed schema.sql

@@ -11,8 +11,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/dogen/dogen/internal/sqlstore"
-	"github.com/dogen/dogen/internal/sqlstore/storetest"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore/storetest"
 	"github.com/dogen/dogen/runtime/ledger"
 	"github.com/dogen/dogen/runtime/ledger/ledgertest"
 	"github.com/dogen/dogen/runtime/ledger/sqlite"

@@ -8,8 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/dogen/dogen/internal/fakeclock"
-	"github.com/dogen/dogen/internal/sqlstore/storetest"
+	"github.com/dogen/dogen/internal/testkit/fakeclock"
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore/storetest"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 

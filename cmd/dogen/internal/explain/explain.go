@@ -1,0 +1,126 @@
+// Package explain says what the directives of a program amount to: each method's
+// policy, where its values came from, and what that means for a caller.
+package explain
+
+import (
+	"fmt"
+	"go/token"
+	"path/filepath"
+
+	"github.com/dogen/dogen/internal/gen/model"
+	"github.com/dogen/dogen/internal/shared/policy"
+)
+
+// A Report is what dogen explain prints. Its JSON is documented, so members may
+// be added but not changed.
+type Report struct {
+	Services []Service `json:"services"`
+}
+
+// A Service is an annotated interface.
+type Service struct {
+	Name     string   `json:"name"`
+	Package  string   `json:"package"`
+	WireName string   `json:"wireName"`
+	At       string   `json:"at"`
+	Methods  []Method `json:"methods"`
+}
+
+// A Method is one row of the report.
+type Method struct {
+	Name      string    `json:"name"`
+	Policy    Policy    `json:"policy"`
+	Key       string    `json:"key,omitempty"`
+	Replay    Replay    `json:"replayGets"`
+	WorstCase WorstCase `json:"worstCase"`
+}
+
+// A Policy has each setting under the name that directives give it.
+type Policy struct {
+	MaxRetries     Setting[int]     `json:"maxRetries"`
+	Timeout        Setting[Seconds] `json:"timeout"`
+	Backoff        Setting[Seconds] `json:"backoff"`
+	MaxBackoff     Setting[Seconds] `json:"maxBackoff"`
+	AttemptTimeout Setting[Seconds] `json:"attemptTimeout"`
+	Replay         Setting[string]  `json:"replay"`
+	Retryable      Setting[bool]    `json:"retryable"`
+	Transactional  Setting[bool]    `json:"transactional"`
+}
+
+// A Setting is a value and where it came from.
+type Setting[T any] struct {
+	Value     T      `json:"value"`
+	Source    string `json:"source"`
+	Interface string `json:"interface,omitempty"`
+	At        string `json:"at,omitempty"`
+}
+
+// Replay is what a second arrival gets, by the state of the first.
+type Replay struct {
+	Running  string `json:"running"`
+	Finished string `json:"finished"`
+	Died     string `json:"died"`
+}
+
+// New returns the report of a program. File names go through shorten.
+func New(program *model.Program, shorten func(string) string) Report {
+	at := func(pos token.Position) string {
+		if !pos.IsValid() {
+			return ""
+		}
+		return fmt.Sprintf("%s:%d", filepath.ToSlash(shorten(pos.Filename)), pos.Line)
+	}
+	r := Report{Services: []Service{}}
+	for _, pkg := range program.Packages {
+		for _, file := range pkg.Files {
+			for _, iface := range file.Interfaces {
+				s := Service{Name: pkg.Name + "." + iface.Name, Package: pkg.Path, WireName: iface.WireName, At: at(iface.Pos), Methods: []Method{}}
+				for _, m := range iface.Methods {
+					p := m.Policy
+					s.Methods = append(s.Methods, Method{m.Name, policyOf(p, at), m.Key, replayOf(p.Policy), worstCase(p.Policy)})
+				}
+				r.Services = append(r.Services, s)
+			}
+		}
+	}
+	return r
+}
+
+func policyOf(p model.Policy, at func(token.Position) string) Policy {
+	replay, attemptTimeout := "reject", Never
+	if p.ReplayResult {
+		replay = "result"
+	}
+	if p.AttemptTimeout > 0 {
+		attemptTimeout = Seconds(p.AttemptTimeout)
+	}
+	return Policy{
+		MaxRetries:     setting(p.MaxRetries, p.Origins[model.MaxRetries], at),
+		Timeout:        setting(Seconds(p.Timeout), p.Origins[model.Timeout], at),
+		Backoff:        setting(Seconds(p.Backoff), p.Origins[model.Backoff], at),
+		MaxBackoff:     setting(Seconds(p.MaxBackoff), p.Origins[model.MaxBackoff], at),
+		AttemptTimeout: setting(attemptTimeout, p.Origins[model.AttemptTimeout], at),
+		Replay:         setting(replay, p.Origins[model.Replay], at),
+		Retryable:      setting(p.Retryable, p.Origins[model.Retryable], at),
+		Transactional:  setting(p.Transactional, p.Origins[model.Transactional], at),
+	}
+}
+
+func setting[T any](value T, origin model.Origin, at func(token.Position) string) Setting[T] {
+	return Setting[T]{value, origin.Source.String(), origin.Interface, at(origin.Pos)}
+}
+
+func replayOf(p policy.Policy) Replay {
+	const waits, outcome, again, rejected = "waits for it", "its outcome", "runs again", "ErrReplayed"
+	switch {
+	case p.Transactional:
+		return Replay{waits, outcome, "rolled back; runs"}
+	case p.Retryable && p.ReplayResult:
+		return Replay{waits, outcome, again}
+	case p.Retryable:
+		return Replay{again, again, again}
+	case p.ReplayResult:
+		return Replay{waits, outcome, "ErrOutcomeUnknown"}
+	}
+	return Replay{rejected, rejected, rejected}
+}

@@ -1,0 +1,3 @@
+// Package doctest checks every Go block and every relative link of the manual.
+// It is all tests.
+package doctest

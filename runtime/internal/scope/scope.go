@@ -1,0 +1,126 @@
+// Package scope is everything of dogen's that rides in a context.
+//
+// It is one value under one key, so that a dispatcher cuts a method off from
+// all of its caller's state by replacing it, even within one process.
+package scope
+
+import (
+	"context"
+	"database/sql"
+	"sync/atomic"
+	"time"
+
+	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/runtime/internal/callerr"
+)
+
+// Scope is not changed once it is in a context: copy it, and use [With].
+type Scope struct {
+	// The call being served.
+	Key    string
+	Caller string
+	Record [16]byte
+	Tx     *sql.Tx
+
+	// What outgoing calls get.
+	NextKey    string
+	HasNextKey bool          // tells an empty key, which is an error, from none
+	Shared     *retry.Shared // set by do.ShareRetries
+	NoRetry    bool          // something upstream is retrying already
+	Chain      string        // the objects that wait upstream
+	Turn       *Turn         // set while an object is being served
+	Run        Run           // set in an orchestrator
+}
+
+// A Turn is one call's hold on an object.
+type Turn struct {
+	Object string // as it appears in a chain
+	Over   atomic.Bool
+}
+
+// Waiting returns the chain that an outgoing call carries. A goroutine that
+// outlives an object's turn holds nobody up, so its calls carry none.
+func (s *Scope) Waiting() string {
+	switch {
+	case s.Turn == nil:
+		return s.Chain
+	case s.Turn.Over.Load():
+		return ""
+	case s.Chain == "":
+		return s.Turn.Object
+	}
+	return s.Chain + "," + s.Turn.Object
+}
+
+// A Run is the part of an orchestrator's run that a context belongs to. Package
+// do hands calls over to it, and so need not know of package flow.
+type Run interface {
+	// Call answers a stub's call, from the run's history or by sending it.
+	Call(ctx context.Context, c *Call) error
+	// Request returns the key of a plain HTTP request, and since when an earlier
+	// execution may have sent it.
+	Request(route string) (key string, inDoubtSince time.Time, err error)
+}
+
+// A Call is a stub's call that is ready to be sent.
+type Call struct {
+	Service, Object, Method string
+
+	Key     string // from //do:key or do.WithKey; empty if the run is to choose
+	Body    []byte
+	Results []any
+	Errors  func() []callerr.Declaration
+
+	// Err is the failure of a call that cannot be sent. Misconfigured says that
+	// the stub is at fault, and not the arguments.
+	Err           error
+	Misconfigured bool
+
+	// Send makes the attempts that the policy allows, and decodes into results.
+	// Each later use makes one more attempt.
+	Send func(ctx context.Context, key string, inDoubtSince time.Time, results []any) Sent
+}
+
+// Sent is what came of one Send.
+type Sent struct {
+	Reply      []byte // the results, unless Err is set
+	Err        error
+	MayHaveRun bool
+	Passing    bool          // Err says nothing about the call itself, and may pass
+	After      time.Duration // the least pause that the server asked for
+}
+
+type key struct{}
+
+var empty Scope
+
+// From returns the scope of ctx, which is empty if there is none.
+func From(ctx context.Context) *Scope {
+	if s, ok := ctx.Value(key{}).(*Scope); ok {
+		return s
+	}
+	return &empty
+}
+
+// With returns a context whose scope is s.
+func With(ctx context.Context, s Scope) context.Context {
+	return &Context{ctx, s}
+}
+
+// A Context is what [With] returns. A dispatcher keeps one inside a larger value,
+// which spares each call an allocation.
+type Context struct {
+	context.Context
+	Scope Scope
+}
+
+// Value implements [context.Context].
+func (c *Context) Value(k any) any {
+	if k == (key{}) {
+		return &c.Scope
+	}
+	return c.Context.Value(k)
+}
+
+// String keeps keys and callers out of a printed context.
+func (c *Context) String() string { return "dogen's context" }
