@@ -10,12 +10,15 @@ import (
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
+// unusedLedger is made ahead of the scenes, since making one moves their fake clock.
+var unusedLedger = ledger.NewMemory()
+
 // withNoRetry returns ctx as a handler gets it whose caller said not to retry.
 func withNoRetry(ctx context.Context) context.Context {
 	r := httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil)
 	r.Header.Set(wire.HeaderNoRetry, "1")
 	handler := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { ctx = r.Context() })
-	do.Middleware(ledger.NewMemory())(handler).ServeHTTP(httptest.NewRecorder(), r)
+	do.Middleware(unusedLedger)(handler).ServeHTTP(httptest.NewRecorder(), r)
 	return ctx
 }
 

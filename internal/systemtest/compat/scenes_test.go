@@ -22,70 +22,70 @@ type scene struct {
 	prepare   func(context.Context, *do.Dispatcher, FrozenTill) // before the conversation, in process
 	proxy     func(*http.Request)                               // alters each request on its way
 	loseFirst bool                                              // the first reply is lost, after a second
-	talk      func(context.Context, *caller)
+	calls     func(context.Context, *caller)
 }
 
 var scenes = map[string]scene{
-	"a result":         {talk: charge("")},
-	"a quoted key":     {talk: keyed(`a "b" \c`, charge(""))},
-	"a display string": {talk: keyed("café 100%", charge(""))},
-	"a random key":     {talk: func(_ context.Context, c *caller) { c.note(c.till.Charge(context.Background(), 5, "")) }},
-	"a key in the arguments": {talk: twice(func(ctx context.Context, c *caller) {
+	"a result":         {calls: charge("")},
+	"a quoted key":     {calls: keyed(`a "b" \c`, charge(""))},
+	"a display string": {calls: keyed("café 100%", charge(""))},
+	"a random key":     {calls: func(_ context.Context, c *caller) { c.note(c.till.Charge(context.Background(), 5, "")) }},
+	"a key in the arguments": {calls: twice(func(ctx context.Context, c *caller) {
 		c.note(nil, c.till.Place(ctx, Order{ID: "order-1", Cents: 1<<53 + 1}))
 	})},
-	"unnamed parameters and a deadline": {talk: func(ctx context.Context, c *caller) {
+	"unnamed parameters and a deadline": {calls: func(ctx context.Context, c *caller) {
 		ctx, cancel := context.WithTimeout(ctx, 1500*time.Millisecond)
 		defer cancel()
 		c.inspect(ctx, true, []byte("tea"), []byte{}, nil)
 	}},
-	"zero arguments and no retry": {talk: func(ctx context.Context, c *caller) {
+	"zero arguments and no retry": {calls: func(ctx context.Context, c *caller) {
 		c.inspect(do.WithKey(withNoRetry(ctx), "k"), false)
 	}},
-	"a bare key and nothing else": {proxy: likeCurl, talk: twice(refund(""))},
+	"a bare key and nothing else": {proxy: stripToBareKey, calls: twice(refund(""))},
 
-	"a lost reply is stored":   {loseFirst: true, talk: refund("")},
-	"a lost reply is rejected": {loseFirst: true, talk: charge("")},
-	"a lost reply runs again":  {loseFirst: true, talk: func(ctx context.Context, c *caller) { c.inspect(ctx, true) }},
-	"a stored error":           {talk: twice(refund("sentinel"))},
+	"a lost reply is stored":   {loseFirst: true, calls: refund("")},
+	"a lost reply is rejected": {loseFirst: true, calls: charge("")},
+	"a lost reply runs again":  {loseFirst: true, calls: func(ctx context.Context, c *caller) { c.inspect(ctx, true) }},
+	"a stored error":           {calls: twice(refund("sentinel"))},
 
-	"a sentinel":           {talk: charge("sentinel")},
-	"a foreign sentinel":   {talk: charge("foreign")},
-	"an error type":        {talk: charge("type")},
-	"a plain error":        {talk: charge("plain")},
-	"a context's error":    {talk: charge("canceled")},
-	"an error in doubt":    {talk: charge("doubt")},
-	"a panic":              {talk: charge("panic")},
-	"try again":            {talk: charge("again")},
-	"try again in doubt":   {talk: charge("again in doubt")},
-	"a reply is too large": {options: []do.ServerOption{do.MaxReplyBytes(5)}, talk: charge("")},
+	"a sentinel":           {calls: charge("sentinel")},
+	"a foreign sentinel":   {calls: charge("foreign")},
+	"an error type":        {calls: charge("type")},
+	"a plain error":        {calls: charge("plain")},
+	"a context's error":    {calls: charge("canceled")},
+	"an error in doubt":    {calls: charge("doubt")},
+	"a panic":              {calls: charge("panic")},
+	"try again":            {calls: charge("again")},
+	"try again in doubt":   {calls: charge("again in doubt")},
+	"a reply is too large": {options: []do.ServerOption{do.MaxReplyBytes(5)}, calls: charge("")},
 
-	"no key":       {proxy: func(r *http.Request) { r.Header.Del("Idempotency-Key") }, talk: charge("")},
-	"not a POST":   {proxy: func(r *http.Request) { r.Method = http.MethodPut }, talk: charge("")},
-	"not JSON":     {proxy: func(r *http.Request) { r.Header.Set("Content-Type", "text/plain") }, talk: charge("")},
-	"no method":    {proxy: func(r *http.Request) { r.URL.Path += "s" }, talk: charge("")},
-	"an old stamp": {proxy: func(r *http.Request) { r.Header.Set("Do-Stamp", "1") }, talk: charge("")},
-	"too large":    {options: []do.ServerOption{do.MaxRequestBytes(5)}, talk: charge("")},
-	"a reused key": {talk: func(ctx context.Context, c *caller) { refund("")(ctx, c); refund("other")(ctx, c) }},
-	"in progress":  {prepare: hold, proxy: likeCurl, talk: refund("slow")},
-	"overloaded":   {prepare: hold, options: []do.ServerOption{do.MaxInFlight(1)}, talk: charge("")},
+	"no key":       {proxy: func(r *http.Request) { r.Header.Del("Idempotency-Key") }, calls: charge("")},
+	"not a POST":   {proxy: func(r *http.Request) { r.Method = http.MethodPut }, calls: charge("")},
+	"not JSON":     {proxy: func(r *http.Request) { r.Header.Set("Content-Type", "text/plain") }, calls: charge("")},
+	"no method":    {proxy: func(r *http.Request) { r.URL.Path += "s" }, calls: charge("")},
+	"an old stamp": {proxy: func(r *http.Request) { r.Header.Set("Do-Stamp", "1") }, calls: charge("")},
+	"too large":    {options: []do.ServerOption{do.MaxRequestBytes(5)}, calls: charge("")},
+	"a reused key": {calls: func(ctx context.Context, c *caller) { refund("")(ctx, c); refund("other")(ctx, c) }},
+	"in progress":  {prepare: hold, proxy: stripToBareKey, calls: refund("slow")},
+	"overloaded":   {prepare: hold, options: []do.ServerOption{do.MaxInFlight(1)}, calls: charge("")},
 	"shut down": {
 		prepare: func(ctx context.Context, d *do.Dispatcher, _ FrozenTill) { _ = d.Shutdown(ctx) }, // the reply shows if it did
-		talk:    charge(""),
+		calls:   charge(""),
 	},
 	"unauthenticated": {
 		options: []do.ServerOption{do.WithCaller(func(context.Context, http.Header) (string, error) { return "", errors.New("who") })},
-		talk:    charge(""),
+		calls:   charge(""),
 	},
 	"forbidden": {
 		options: []do.ServerOption{do.WithGuard(func(context.Context, do.Request) error { return ErrDeclined })},
-		talk:    charge(""),
+		calls:   charge(""),
 	},
 
-	"objects": {talk: func(ctx context.Context, c *caller) {
+	"objects": {calls: func(ctx context.Context, c *caller) {
 		c.note(c.object("Zoë / 1").Charge(ctx, 5, ""))
 		c.note(c.object("ann").Charge(ctx, 7, ""))
 	}},
-	"a cycle of objects": {talk: func(ctx context.Context, c *caller) {
+	"a cycle of objects": {calls: func(ctx context.Context, c *caller) {
 		outer := NewFrozenTillObjects(func(context.Context, string) (FrozenTill, error) {
 			return &till{within: func(ctx context.Context) { c.note(c.object("ann").Charge(do.WithKey(ctx, "k"), 5, "")) }}, nil
 		}, ledger.NewMemory())
@@ -93,7 +93,7 @@ var scenes = map[string]scene{
 		_, err := NewFrozenTillNamespace(do.InProcess(outer)).GetByName("ann").Charge(ctx, 5, "within")
 		c.note(nil, errors.Join(err, outer.Shutdown(ctx)))
 	}},
-	"plain HTTP": {talk: twice(func(ctx context.Context, c *caller) {
+	"plain HTTP": {calls: twice(func(ctx context.Context, c *caller) {
 		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, base+"/plain", strings.NewReader(`{"tea":1}`))
 		response, err := c.http.Do(request)
 		if err != nil {
@@ -106,25 +106,25 @@ var scenes = map[string]scene{
 	})},
 }
 
-type talk = func(context.Context, *caller)
+type calls = func(context.Context, *caller)
 
-func charge(memo string) talk {
+func charge(memo string) calls {
 	return func(ctx context.Context, c *caller) { c.note(c.till.Charge(ctx, 5, memo)) }
 }
 
-func refund(memo string) talk {
+func refund(memo string) calls {
 	return func(ctx context.Context, c *caller) { c.note(c.till.Refund(ctx, 5, memo)) }
 }
 
-func keyed(key string, next talk) talk {
+func keyed(key string, next calls) calls {
 	return func(ctx context.Context, c *caller) { next(do.WithKey(ctx, key), c) }
 }
 
-func twice(next talk) talk {
+func twice(next calls) calls {
 	return func(ctx context.Context, c *caller) { next(ctx, c); next(ctx, c) }
 }
 
-func likeCurl(r *http.Request) {
+func stripToBareKey(r *http.Request) {
 	r.Header = http.Header{"Content-Type": {"application/json"}, "Idempotency-Key": {"k"}}
 }
 

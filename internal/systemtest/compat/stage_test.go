@@ -35,13 +35,13 @@ type code struct {
 }
 
 // With so short a backoff its jitter does not show in the headers.
-var steady = do.Backoff(time.Nanosecond, time.Nanosecond)
+var noBackoff = do.Backoff(time.Nanosecond, time.Nanosecond)
 
 var generations = map[string]code{
 	"frozen": {
-		stub: func(t *do.Transport) FrozenTill { return NewFrozenTillClient(t, steady) },
+		stub: func(t *do.Transport) FrozenTill { return NewFrozenTillClient(t, noBackoff) },
 		object: func(t *do.Transport, name string) FrozenTill {
-			return NewFrozenTillNamespace(t, steady).GetByName(name)
+			return NewFrozenTillNamespace(t, noBackoff).GetByName(name)
 		},
 		dispatcher: func(opts ...do.ServerOption) *do.Dispatcher {
 			return NewFrozenTillDispatcher(&till{}, ledger.NewMemory(), opts...)
@@ -51,8 +51,8 @@ var generations = map[string]code{
 		},
 	},
 	"today": {
-		stub:   func(t *do.Transport) FrozenTill { return NewTillClient(t, steady) },
-		object: func(t *do.Transport, name string) FrozenTill { return NewTillNamespace(t, steady).GetByName(name) },
+		stub:   func(t *do.Transport) FrozenTill { return NewTillClient(t, noBackoff) },
+		object: func(t *do.Transport, name string) FrozenTill { return NewTillNamespace(t, noBackoff).GetByName(name) },
 		dispatcher: func(opts ...do.ServerOption) *do.Dispatcher {
 			return NewTillDispatcher(&till{}, ledger.NewMemory(), opts...)
 		},
@@ -147,7 +147,7 @@ func (s scene) play(t *testing.T, c code, server func(request message) (reply me
 		object: func(name string) FrozenTill { return c.object(do.HTTP(base+"/objects", client), name) },
 		http:   &http.Client{Transport: do.RoundTripper(link)},
 	}
-	s.talk(do.WithKey(t.Context(), "k"), caller)
+	s.calls(do.WithKey(t.Context(), "k"), caller)
 	return caller.outcomes
 }
 
@@ -159,7 +159,7 @@ type caller struct {
 	outcomes []string
 }
 
-var tellable = map[string]error{
+var matchableErrors = map[string]error{
 	"ErrNotRun": do.ErrNotRun, "ErrOutcomeUnknown": do.ErrOutcomeUnknown,
 	"ErrReplayed": do.ErrReplayed, "ErrKeyReused": do.ErrKeyReused, "ErrOverloaded": do.ErrOverloaded,
 	"ErrDeclined": ErrDeclined, "ErrNotExist": fs.ErrNotExist, "Canceled": context.Canceled,
@@ -174,8 +174,8 @@ func (c *caller) note(result any, err error) {
 	if failure, ok := errors.AsType[*do.Error](err); ok {
 		outcome = fmt.Sprintf("%s after %d", failure.Code, failure.Attempts)
 	}
-	for _, name := range slices.Sorted(maps.Keys(tellable)) {
-		if errors.Is(err, tellable[name]) {
+	for _, name := range slices.Sorted(maps.Keys(matchableErrors)) {
+		if errors.Is(err, matchableErrors[name]) {
 			outcome += ", is " + name
 		}
 	}

@@ -1,5 +1,9 @@
-// Package compat guards what dogen promises to keep: its public API, code that
-// an earlier generator wrote, and its wire format. The guards are its tests.
+// Package compat tests that dogen stays backward compatible: in its public API,
+// its wire format, its ledgers, and the code that an earlier generator wrote.
+//
+// release_test.go builds testdata/peer with the released commit and with today's
+// code, and runs the two against each other. To cover more, add an entry to
+// releaseCases or methodKinds there.
 //
 // frozen.go was generated from frozen_source.go, whose directives were then
 // taken out, so no generator touches it again. It stands for the code that users

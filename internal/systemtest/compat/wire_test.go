@@ -48,21 +48,21 @@ func TestWire(t *testing.T) {
 	for name, s := range scenes {
 		for generation, c := range generations {
 			t.Run(name+"/"+generation+"/dispatcher", func(t *testing.T) {
-				fakeclock.Test(t, func(t *testing.T) { holdDispatcher(t, s.server(t, c), recordings[name]) })
+				fakeclock.Test(t, func(t *testing.T) { checkDispatcher(t, s.server(t, c), recordings[name]) })
 			})
 			t.Run(name+"/"+generation+"/stub", func(t *testing.T) {
-				fakeclock.Test(t, func(t *testing.T) { holdStub(t, s, c, recordings[name]) })
+				fakeclock.Test(t, func(t *testing.T) { checkStub(t, s, c, recordings[name]) })
 			})
 		}
 	}
 }
 
-func holdDispatcher(t *testing.T, server func(message) message, r recording) {
+func checkDispatcher(t *testing.T, server func(message) message, r recording) {
 	for _, e := range r.Exchanges {
 		got, want := server(e.Request), e.Reply
-		holdHead(t, got, want)
+		checkHead(t, got, want)
 		if want.Header[wire.HeaderCode] == "" {
-			holdBody(t, got, want)
+			checkBody(t, got, want)
 			continue
 		}
 		// A problem may gain members, and dogen may reword its own details.
@@ -80,15 +80,15 @@ func holdDispatcher(t *testing.T, server func(message) message, r recording) {
 	}
 }
 
-func holdStub(t *testing.T, s scene, c code, r recording) {
+func checkStub(t *testing.T, s scene, c code, r recording) {
 	awaitMinute()
 	left := r.Exchanges
 	outcomes := s.play(t, c, func(request message) (reply message) {
 		if len(left) == 0 {
 			t.Fatalf("one request more than was recorded: %s", request.Line)
 		}
-		holdHead(t, request, left[0].Request)
-		holdBody(t, request, left[0].Request)
+		checkHead(t, request, left[0].Request)
+		checkBody(t, request, left[0].Request)
 		reply, left = left[0].Reply, left[1:]
 		return reply
 	})
@@ -97,8 +97,8 @@ func holdStub(t *testing.T, s scene, c code, r recording) {
 	}
 }
 
-// holdHead lets a message gain a header, unless that is one which old peers read.
-func holdHead(t *testing.T, got, want message) {
+// checkHead lets a message gain a header, unless that is one which old peers read.
+func checkHead(t *testing.T, got, want message) {
 	t.Helper()
 	if got.Line != want.Line {
 		t.Errorf("got %s, want %s", got.Line, want.Line)
@@ -113,7 +113,7 @@ func holdHead(t *testing.T, got, want message) {
 var firstHeaders = strings.Fields(`Idempotency-Key Idempotent-Replayed Retry-After Do-Age Do-Chain Do-Chosen
 	Do-Code Do-Deadline Do-Handler Do-No-Retry Do-Object Do-Stamp Do-Version`)
 
-func holdBody(t *testing.T, got, want message) {
+func checkBody(t *testing.T, got, want message) {
 	t.Helper()
 	if !bytes.Equal(got.Body, want.Body) {
 		t.Errorf("%s:\ngot  %s\nwant %s", want.Line, got.Body, want.Body)
