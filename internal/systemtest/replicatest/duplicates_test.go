@@ -14,12 +14,16 @@ import (
 
 func TestAHundredCopiesAtOnce(t *testing.T) {
 	forEach(t, func(p *pair) {
-		p.then = func() error { time.Sleep(20 * time.Millisecond); return nil }
+		_, release := p.hold()
 		p.start()
 		var pending []<-chan answer
 		for i := range 100 {
 			pending = append(pending, p.begin(p.Context(), i%2))
 		}
+		for range pending {
+			<-p.requests // every copy arrives before the method returns
+		}
+		release()
 		var answers []answer
 		for _, a := range pending {
 			answers = append(answers, <-a)
@@ -44,6 +48,8 @@ func TestAMethodThatOutlastsItsLease(t *testing.T) {
 		<-entered
 		time.Sleep(lease)
 		second := p.begin(p.Context(), 1)
+		<-p.requests
+		<-p.requests // the second has arrived, after the first lease would have ended
 		time.Sleep(lease / 2)
 		release()
 		p.want(<-first, 1)
@@ -63,7 +69,7 @@ func TestTheCallerLeavesAfterTheEffect(t *testing.T) {
 		if a := <-first; !errors.Is(a.err, do.ErrOutcomeUnknown) {
 			p.Errorf("got %v, want ErrOutcomeUnknown", a)
 		}
-		time.Sleep(100 * time.Millisecond) // for the server to see the connection close
+		<-(<-p.requests).Done() // the server has seen the connection close
 		release()
 		p.wantReplay(p.call(p.Context(), 1), 1)
 		p.wantRuns(1)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"sync"
@@ -93,6 +94,8 @@ type pair struct {
 
 	stores [2]store
 	urls   [2]string
+	// requests gets the context of each request as it arrives, unless it is full.
+	requests chan context.Context
 }
 
 // forEach runs a test for each store and method. Most of their time is spent
@@ -124,12 +127,19 @@ func (p *pair) open() (s store) {
 
 // start starts both servers. It opens the stores that the test has not.
 func (p *pair) start(opts ...do.ServerOption) {
+	p.requests = make(chan context.Context, 100)
 	for i := range p.stores {
 		if p.stores[i] == nil {
 			p.stores[i] = p.open()
 		}
 		d := NewServiceDispatcher(&p.service, p.stores[i], append(opts, do.WithLogger(slog.New(slog.DiscardHandler)))...)
-		server := httptest.NewServer(d)
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			select {
+			case p.requests <- r.Context():
+			default:
+			}
+			d.ServeHTTP(w, r)
+		}))
 		p.urls[i] = server.URL
 		p.Cleanup(func() {
 			server.Close()
