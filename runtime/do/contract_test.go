@@ -7,20 +7,20 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/dogen/dogen/internal/testkit/contract"
+	"github.com/dogen/dogen/internal/testkit/sendertest"
 	"github.com/dogen/dogen/runtime/do"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestContractInProcess(t *testing.T) {
-	contract.Run(t, func(_ *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
+	sendertest.Run(t, func(_ *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
 		return do.InProcess(d, opts...)
 	})
 }
 
 func TestContractOverHTTP(t *testing.T) {
-	contract.Run(t, func(t *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
+	sendertest.Run(t, func(t *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
 		mux := http.NewServeMux()
 		mux.Handle("/api"+d.Path(), d)
 		return do.HTTP(serve(t, mux).URL+"/api/", httpOptions(opts)...)
@@ -28,7 +28,7 @@ func TestContractOverHTTP(t *testing.T) {
 }
 
 func TestContractOverHTTP2(t *testing.T) {
-	contract.Run(t, func(t *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
+	sendertest.Run(t, func(t *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
 		server := serveHTTP2(t, d)
 		return do.HTTP(server.URL, append(httpOptions(opts), do.WithHTTPClient(server.Client()))...)
 	})

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dogen/dogen/internal/testkit/contract"
 	"github.com/dogen/dogen/internal/testkit/probe"
+	"github.com/dogen/dogen/internal/testkit/sendertest"
 	"github.com/dogen/dogen/internal/testkit/testserver"
 	"github.com/dogen/dogen/runtime/do"
 )
@@ -57,7 +57,7 @@ func TestTheStubOwnsEverySend(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			server, client, sends := dropper(t, start)
 			c := probe.NewProbeClient(do.HTTP(server.URL, do.WithHTTPClient(client)), quick)
-			contract.WantClass(t, contract.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown)
+			sendertest.WantClass(t, sendertest.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown)
 			equal(t, "sends", sends.Load(), 5)
 		})
 	}
@@ -114,7 +114,7 @@ func TestAPeerThatResetsEveryStream(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			url, streams := resetter(t, code)
 			c := probe.NewProbeClient(do.HTTP(url, do.WithHTTPClient(&http.Client{Transport: h2c()})), quick)
-			contract.WantClass(t, contract.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown)
+			sendertest.WantClass(t, sendertest.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown)
 			equal(t, "streams", streams.Load(), 5)
 		})
 	}
@@ -122,15 +122,15 @@ func TestAPeerThatResetsEveryStream(t *testing.T) {
 
 func TestNoConnectionNeedsProof(t *testing.T) {
 	url := "http://" + testserver.FreeAddr(t)
-	err := contract.Err(probe.NewProbeClient(do.HTTP(url), quick).Once(t.Context(), 0))
-	contract.WantClass(t, err, do.ErrNotRun)
-	contract.WantFailure(t, err, "", 5)
+	err := sendertest.Err(probe.NewProbeClient(do.HTTP(url), quick).Once(t.Context(), 0))
+	sendertest.WantClass(t, err, do.ErrNotRun)
+	sendertest.WantFailure(t, err, "", 5)
 
 	blind := roundTripFunc(func(r *http.Request) (*http.Response, error) {
 		return http.DefaultTransport.RoundTrip(r.WithContext(context.Background()))
 	})
-	err = contract.Err(probe.NewProbeClient(do.HTTP(url, do.WithHTTPClient(&http.Client{Transport: blind})), quick).Once(t.Context(), 0))
-	contract.WantClass(t, err, do.ErrOutcomeUnknown)
+	err = sendertest.Err(probe.NewProbeClient(do.HTTP(url, do.WithHTTPClient(&http.Client{Transport: blind})), quick).Once(t.Context(), 0))
+	sendertest.WantClass(t, err, do.ErrOutcomeUnknown)
 }
 
 func TestForeignReplies(t *testing.T) {
@@ -144,7 +144,7 @@ func TestForeignReplies(t *testing.T) {
 				_, _ = io.WriteString(w, `{"result":1,"code":"unavailable"}`)
 			}))
 			for _, transport := range []*do.Transport{do.HTTP(server.URL), do.HTTP(server.URL, do.WithHTTPClient(server.Client()))} {
-				contract.WantClass(t, contract.Err(probe.NewProbeClient(transport, quick).Once(t.Context(), 0)), do.ErrOutcomeUnknown)
+				sendertest.WantClass(t, sendertest.Err(probe.NewProbeClient(transport, quick).Once(t.Context(), 0)), do.ErrOutcomeUnknown)
 				equal(t, "sends", got.Swap(0), sends)
 				equal(t, "Close", transport.Close(), nil)
 			}
@@ -157,8 +157,8 @@ func TestMarkedRepliesThatMakeNoSense(t *testing.T) {
 		{Status: 200, Body: []byte("<html>")}, {Status: 200}, {Status: 200, Body: []byte(`null`)}, {Status: 200, Body: []byte(`{"result":"one"}`)},
 		{Status: 503, Body: []byte("<html>")}, {Status: 400, Body: []byte(`{"code":"from_the_future"}`)},
 	} {
-		err := contract.Err(clientOver(func(context.Context, *do.Attempt) (*do.Reply, error) { return &reply, nil }).Once(t.Context(), 0))
-		contract.WantClass(t, err, do.ErrOutcomeUnknown)
+		err := sendertest.Err(clientOver(func(context.Context, *do.Attempt) (*do.Reply, error) { return &reply, nil }).Once(t.Context(), 0))
+		sendertest.WantClass(t, err, do.ErrOutcomeUnknown)
 		equal(t, "attempts", err.(*do.Error).Attempts, 1) //nolint:errorlint // a stub returns it bare
 	}
 }
@@ -176,7 +176,7 @@ func TestRetryAfter(t *testing.T) {
 				return &http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": {value}}, Body: io.NopCloser(strings.NewReader(""))}, nil
 			})}
 			c := probe.NewProbeClient(do.HTTP("http://127.0.0.1", do.WithHTTPClient(client)), do.MaxRetries(1))
-			contract.WantClass(t, contract.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown)
+			sendertest.WantClass(t, sendertest.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown)
 			if least == never {
 				equal(t, "sends", len(sent), 1)
 				equal(t, "time", time.Since(sent[0]), 0)

@@ -12,9 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/dogen/dogen/internal/testkit/contract"
 	"github.com/dogen/dogen/internal/testkit/fakeclock"
 	"github.com/dogen/dogen/internal/testkit/probe"
+	"github.com/dogen/dogen/internal/testkit/sendertest"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -72,7 +72,7 @@ func TestCopiesToTwoServersOnOneStore(t *testing.T) {
 		b, _ := replica(impl, store)
 		var wg sync.WaitGroup
 		for i := range 100 {
-			wg.Go(func() { contract.Want(t, 1)([]probe.Probe{a, b}[i%2].Stored(do.WithKey(t.Context(), "k"), 1)) })
+			wg.Go(func() { sendertest.Want(t, 1)([]probe.Probe{a, b}[i%2].Stored(do.WithKey(t.Context(), "k"), 1)) })
 		}
 		wg.Wait()
 		equal(t, "runs", impl.Runs(), 1)
@@ -83,9 +83,9 @@ func TestTheLeaseIsRenewed(t *testing.T) {
 	fakeclock.Test(t, func(t *testing.T) {
 		impl, ctx := sleeper(), do.WithKey(t.Context(), "k")
 		c, _ := replica(impl, ledger.NewMemory())
-		go func() { contract.Want(t, 600)(c.Both(ctx, 600)) }()
+		go func() { sendertest.Want(t, 600)(c.Both(ctx, 600)) }()
 		time.Sleep(500 * time.Second)
-		contract.Want(t, 600)(c.Both(ctx, 600))
+		sendertest.Want(t, 600)(c.Both(ctx, 600))
 		equal(t, "runs", impl.Runs(), 1)
 	})
 }
@@ -108,24 +108,24 @@ func TestAnOwnerThatStopsRenewing(t *testing.T) {
 			var wg sync.WaitGroup
 			wg.Go(func() {
 				if n, err := method(paused, ctx, 60); retryable {
-					contract.WantClass(t, err, do.ErrOutcomeUnknown)
+					sendertest.WantClass(t, err, do.ErrOutcomeUnknown)
 				} else {
-					contract.Want(t, outcome)(n, err)
+					sendertest.Want(t, outcome)(n, err)
 				}
 			})
 			synctest.Wait()
 			wire.cut.Store(true)
 			began := time.Now()
 			if n, err := method(healthy, ctx, 60); retryable {
-				contract.Want(t, outcome)(n, err)
+				sendertest.Want(t, outcome)(n, err)
 			} else {
-				contract.WantClass(t, err, do.ErrOutcomeUnknown)
+				sendertest.WantClass(t, err, do.ErrOutcomeUnknown)
 				equal(t, "second runs", second.Runs(), 0)
 			}
 			equal(t, "the wait", time.Since(began).Round(time.Second), 15*time.Second)
 			wire.cut.Store(false)
 			wg.Wait()
-			contract.Want(t, outcome)(method(healthy, ctx, 60))
+			sendertest.Want(t, outcome)(method(healthy, ctx, 60))
 		})
 	}
 }
@@ -135,43 +135,43 @@ func TestAFailingStore(t *testing.T) {
 		impl, ctx := new(probe.Impl), do.WithKey(t.Context(), "k")
 		c, wire := replica(impl, ledger.NewMemory())
 		wire.cut.Store(true)
-		err := contract.Err(c.Once(ctx, 0))
-		contract.WantClass(t, err, do.ErrNotRun)
-		contract.WantFailure(t, err, "unavailable", 5)
+		err := sendertest.Err(c.Once(ctx, 0))
+		sendertest.WantClass(t, err, do.ErrNotRun)
+		sendertest.WantFailure(t, err, "unavailable", 5)
 		equal(t, "runs", impl.Runs(), 0)
 		wire.cut.Store(false)
-		contract.Want(t, 1)(c.Once(ctx, 0))
+		sendertest.Want(t, 1)(c.Once(ctx, 0))
 	})
 	bubble(t, "a claim's reply is lost", func(t *testing.T) {
 		c, wire := replica(new(probe.Impl), ledger.NewMemory(), do.MaxRetries(0))
 		wire.loseReplies.Store(1)
-		contract.Want(t, 1)(c.Once(t.Context(), 0))
+		sendertest.Want(t, 1)(c.Once(t.Context(), 0))
 	})
 	bubble(t, "a retry does not meet the claim that never ran", func(t *testing.T) {
 		c, wire := replica(new(probe.Impl), ledger.NewMemory(), quick)
 		wire.loseReplies.Store(4)
-		contract.Want(t, 1)(c.Once(t.Context(), 0))
+		sendertest.Want(t, 1)(c.Once(t.Context(), 0))
 	})
 	bubble(t, "a claim that never ran is freed for other servers", func(t *testing.T) {
 		impl, store, ctx := new(probe.Impl), ledger.NewMemory(), do.WithKey(t.Context(), "k")
 		a, wire := replica(impl, store, do.MaxRetries(0))
 		b, _ := replica(impl, store)
 		wire.loseReplies.Store(2)
-		contract.WantClass(t, contract.Err(a.Once(ctx, 0)), do.ErrNotRun)
+		sendertest.WantClass(t, sendertest.Err(a.Once(ctx, 0)), do.ErrNotRun)
 		wire.cut.Store(true)
 		time.Sleep(time.Hour)
 		wire.cut.Store(false)
 		time.Sleep(3 * time.Second)
-		contract.Want(t, 1)(b.Once(ctx, 0))
+		sendertest.Want(t, 1)(b.Once(ctx, 0))
 	})
 	bubble(t, "an outcome is delivered, and recorded later", func(t *testing.T) {
 		impl, ctx := sleeper(), do.WithKey(t.Context(), "k")
 		c, wire := replica(impl, ledger.NewMemory())
 		time.AfterFunc(time.Second, func() { wire.cut.Store(true) })
-		contract.Want(t, 2)(c.Stored(ctx, 2))
+		sendertest.Want(t, 2)(c.Stored(ctx, 2))
 		time.Sleep(time.Minute)
 		wire.cut.Store(false)
-		contract.Want(t, 2)(c.Stored(ctx, 2))
+		sendertest.Want(t, 2)(c.Stored(ctx, 2))
 		equal(t, "runs", impl.Runs(), 1)
 	})
 }
@@ -180,7 +180,7 @@ func TestAFailureIsTheSameAgain(t *testing.T) {
 	impl := &probe.Impl{Do: func(context.Context, int) (int, error) { return 0, errors.New("after the charge") }}
 	c, _ := replica(impl, ledger.NewMemory())
 	for range 2 {
-		equal(t, "the error", contract.Err(c.Stored(do.WithKey(t.Context(), "k"), 0)).Error(), "after the charge")
+		equal(t, "the error", sendertest.Err(c.Stored(do.WithKey(t.Context(), "k"), 0)).Error(), "after the charge")
 	}
 	equal(t, "runs", impl.Runs(), 1)
 }
@@ -193,8 +193,8 @@ func TestAMethodCutOffByTheDeadline(t *testing.T) {
 		}}, ledger.NewMemory())
 		ctx, cancel := context.WithTimeout(do.WithKey(t.Context(), "k"), time.Second)
 		defer cancel()
-		contract.WantClass(t, contract.Err(c.Stored(ctx, 0)), do.ErrOutcomeUnknown, context.DeadlineExceeded)
-		contract.WantClass(t, contract.Err(c.Stored(do.WithKey(t.Context(), "k"), 0)), do.ErrOutcomeUnknown, context.DeadlineExceeded)
+		sendertest.WantClass(t, sendertest.Err(c.Stored(ctx, 0)), do.ErrOutcomeUnknown, context.DeadlineExceeded)
+		sendertest.WantClass(t, sendertest.Err(c.Stored(do.WithKey(t.Context(), "k"), 0)), do.ErrOutcomeUnknown, context.DeadlineExceeded)
 	})
 }
 
@@ -212,8 +212,8 @@ func TestAWrongClockCostsNoFailedCall(t *testing.T) {
 				}
 				return reply, nil
 			}, do.MaxRetries(0))
-			contract.Want(t, 1)(c.Once(t.Context(), 0))
-			contract.Want(t, 2)(c.Once(t.Context(), 0))
+			sendertest.Want(t, 1)(c.Once(t.Context(), 0))
+			sendertest.Want(t, 2)(c.Once(t.Context(), 0))
 			equal(t, "sends", sends, 3)
 		})
 	}
@@ -223,7 +223,7 @@ func TestALedgerThatHasForgottenRefuses(t *testing.T) {
 	bubble(t, "a restart, with a fast clock", func(t *testing.T) {
 		impl := new(probe.Impl)
 		d := dispatch(impl)
-		err := contract.Err(clientOver(func(ctx context.Context, a *do.Attempt) (*do.Reply, error) {
+		err := sendertest.Err(clientOver(func(ctx context.Context, a *do.Attempt) (*do.Reply, error) {
 			seen := *a
 			seen.Stamp = a.Stamp.Add(30 * time.Second)
 			if reply := d.Serve(ctx, &seen); a.Age > 0 {
@@ -232,15 +232,15 @@ func TestALedgerThatHasForgottenRefuses(t *testing.T) {
 			d = dispatch(impl)
 			return nil, errBroken
 		}).Stored(t.Context(), 0))
-		contract.WantClass(t, err, do.ErrOutcomeUnknown, errBroken)
-		contract.WantFailure(t, err, "stale", 2)
+		sendertest.WantClass(t, err, do.ErrOutcomeUnknown, errBroken)
+		sendertest.WantFailure(t, err, "stale", 2)
 		equal(t, "runs", impl.Runs(), 1)
 	})
 	bubble(t, "a restart while the call was refused costs nothing", func(t *testing.T) {
 		link, c := linkTo(new(probe.Impl))
 		link.Inject(dotest.Refuse)
 		time.AfterFunc(time.Nanosecond, link.Restart)
-		contract.Want(t, 1)(c.Once(t.Context(), 0))
+		sendertest.Want(t, 1)(c.Once(t.Context(), 0))
 	})
 	bubble(t, "a late first attempt", func(t *testing.T) {
 		impl := new(probe.Impl)
@@ -250,7 +250,7 @@ func TestALedgerThatHasForgottenRefuses(t *testing.T) {
 			first = a
 			return d.Serve(ctx, a), nil
 		})
-		contract.Want(t, 1)(c.Once(t.Context(), 0))
+		sendertest.Want(t, 1)(c.Once(t.Context(), 0))
 		time.Sleep(4 * time.Minute)
 		equal(t, "status while it is kept", d.Serve(t.Context(), first).Status, http.StatusConflict)
 		time.Sleep(2 * time.Minute)
@@ -262,9 +262,9 @@ func TestALedgerThatHasForgottenRefuses(t *testing.T) {
 func TestAFullLedger(t *testing.T) {
 	c, _ := replica(new(probe.Impl), ledger.NewMemory(ledger.MaxBytes(200)))
 	ctx := do.WithKey(t.Context(), "k")
-	contract.Want(t, 1)(c.Stored(ctx, 0))
-	contract.WantClass(t, contract.Err(c.Stored(ctx, 0)), do.ErrOutcomeUnknown, do.ErrReplayed)
-	contract.WantClass(t, contract.Err(c.Once(ctx, 0)), do.ErrNotRun, do.ErrOverloaded)
+	sendertest.Want(t, 1)(c.Stored(ctx, 0))
+	sendertest.WantClass(t, sendertest.Err(c.Stored(ctx, 0)), do.ErrOutcomeUnknown, do.ErrReplayed)
+	sendertest.WantClass(t, sendertest.Err(c.Once(ctx, 0)), do.ErrNotRun, do.ErrOverloaded)
 }
 
 func TestConstructorsPanicOnMisuse(t *testing.T) {

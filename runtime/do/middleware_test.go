@@ -14,9 +14,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/dogen/dogen/internal/testkit/contract"
 	"github.com/dogen/dogen/internal/testkit/fakeclock"
 	"github.com/dogen/dogen/internal/testkit/probe"
+	"github.com/dogen/dogen/internal/testkit/sendertest"
 	"github.com/dogen/dogen/internal/testkit/testserver"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
@@ -177,7 +177,7 @@ func TestAStubDoesNotBelieveAPlainHandler(t *testing.T) {
 	h, _ := guarded(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"status":"ok"}`) })
 	server := serve(t, h)
 	c := probe.NewProbeClient(do.HTTP(server.URL, do.WithHTTPClient(server.Client())))
-	contract.WantClass(t, contract.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown)
+	sendertest.WantClass(t, sendertest.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown)
 }
 
 func TestABodyThatAnOuterHandlerHasRead(t *testing.T) {
@@ -201,7 +201,7 @@ func TestAnOuterShareRetriesReachesTheHandler(t *testing.T) {
 			link.Inject(always(dotest.Refuse)...)
 			h, _ := guarded(func(_ http.ResponseWriter, r *http.Request) {
 				for range 3 {
-					contract.WantClass(t, contract.Err(c.Once(r.Context(), 0)), do.ErrNotRun)
+					sendertest.WantClass(t, sendertest.Err(c.Once(r.Context(), 0)), do.ErrNotRun)
 				}
 			})
 			r := post("/", "k", "").WithContext(do.ShareRetries(t.Context()))

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dogen/dogen/internal/testkit/contract"
 	"github.com/dogen/dogen/internal/testkit/fakeclock"
 	"github.com/dogen/dogen/internal/testkit/probe"
+	"github.com/dogen/dogen/internal/testkit/sendertest"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
 )
@@ -22,7 +22,7 @@ func always(fault dotest.Fault) []dotest.Fault { return slices.Repeat([]dotest.F
 func TestShareRetries(t *testing.T) {
 	turns := func(ctx context.Context, t *testing.T, call func(context.Context, int) (int, error)) {
 		for range 3 {
-			contract.WantClass(t, contract.Err(call(ctx, 0)), do.ErrNotRun)
+			sendertest.WantClass(t, sendertest.Err(call(ctx, 0)), do.ErrNotRun)
 		}
 	}
 	bubble(t, "one allowance for each method", func(t *testing.T) {
@@ -41,10 +41,10 @@ func TestShareRetries(t *testing.T) {
 	bubble(t, "one window", func(t *testing.T) {
 		link, c := linkTo(new(probe.Impl))
 		ctx := do.ShareRetries(t.Context())
-		contract.Want(t, 1)(c.Once(ctx, 0))
+		sendertest.Want(t, 1)(c.Once(ctx, 0))
 		time.Sleep(11 * time.Second)
 		link.Inject(dotest.Refuse)
-		equal(t, "GaveUp", contract.WantFailure(t, contract.Err(c.Once(ctx, 0)), "", 1), "timeout")
+		equal(t, "GaveUp", sendertest.WantFailure(t, sendertest.Err(c.Once(ctx, 0)), "", 1), "timeout")
 	})
 }
 
@@ -56,7 +56,7 @@ func chain(method func(probe.Probe, context.Context, int) (int, error), wrap fun
 			if next == nil {
 				return 0, wrap(errBroken)
 			}
-			return 0, wrap(contract.Err(method(next, ctx, n)))
+			return 0, wrap(sendertest.Err(method(next, ctx, n)))
 		}}, do.NoRetryBudget())
 		// Short pauses, so that it is not the window that stops the retries.
 		links, first = append([]*dotest.Link{link}, links...), probe.NewProbeClient(link.Transport(), quick)
@@ -71,14 +71,14 @@ func TestAChainDoesNotMultiply(t *testing.T) {
 		for _, link := range links {
 			link.Inject(always(dotest.LoseReply)...)
 		}
-		contract.WantClass(t, contract.Err(c.Again(t.Context(), 0)), do.ErrOutcomeUnknown)
+		sendertest.WantClass(t, sendertest.Err(c.Again(t.Context(), 0)), do.ErrOutcomeUnknown)
 		for i, link := range links {
 			equal(t, "sends", link.Sends(), want[i])
 		}
 	})
 	bubble(t, "every method says TryAgain", func(t *testing.T) {
 		links, c := chain(probe.Probe.Once, func(err error) error { return do.TryAgain(err, 0) })
-		contract.WantClass(t, contract.Err(c.Once(t.Context(), 0)), do.ErrNotRun)
+		sendertest.WantClass(t, sendertest.Err(c.Once(t.Context(), 0)), do.ErrNotRun)
 		for i, link := range links {
 			equal(t, "sends", link.Sends(), want[i])
 		}
@@ -87,7 +87,7 @@ func TestAChainDoesNotMultiply(t *testing.T) {
 		links, c := chain(probe.Probe.Once, func(err error) error { return err })
 		links[0].Inject(always(dotest.LoseReply)...)
 		links[3].Inject(always(dotest.Refuse)...)
-		contract.WantClass(t, contract.Err(c.Again(t.Context(), 0)), do.ErrOutcomeUnknown)
+		sendertest.WantClass(t, sendertest.Err(c.Again(t.Context(), 0)), do.ErrOutcomeUnknown)
 		equal(t, "sends", links[3].Sends(), 9)
 	})
 }
@@ -119,9 +119,9 @@ func TestAnOutageSeesLittleMoreThanFirstAttempts(t *testing.T) {
 		if link.Sends() > calls*11/10 {
 			t.Errorf("%d sends", link.Sends())
 		}
-		equal(t, "GaveUp", contract.WantFailure(t, err, "", 1), "budget")
+		equal(t, "GaveUp", sendertest.WantFailure(t, err, "", 1), "budget")
 		time.Sleep(time.Minute)
-		contract.WantFailure(t, contract.Err(c.Once(t.Context(), 0)), "", 5)
+		sendertest.WantFailure(t, sendertest.Err(c.Once(t.Context(), 0)), "", 5)
 	})
 	for name, c := range map[string]struct {
 		opts     []do.TransportOption
@@ -134,7 +134,7 @@ func TestAnOutageSeesLittleMoreThanFirstAttempts(t *testing.T) {
 		bubble(t, name, func(t *testing.T) {
 			link, client := linkTo(new(probe.Impl), c.opts...)
 			link.Inject(always(dotest.Refuse)...)
-			inParallel(calls, func() { contract.WantClass(t, contract.Err(client.Once(t.Context(), 0)), do.ErrNotRun) })
+			inParallel(calls, func() { sendertest.WantClass(t, sendertest.Err(client.Once(t.Context(), 0)), do.ErrNotRun) })
 			if link.Sends() < c.min || link.Sends() > c.max {
 				t.Errorf("%d sends, want %d to %d", link.Sends(), c.min, c.max)
 			}
@@ -163,7 +163,7 @@ func TestALossyLinkIsNotThrottled(t *testing.T) {
 		link.Inject(lossy(2 * calls)...)
 		var throttled atomic.Int64
 		inParallel(calls, func() {
-			if failure, ok := errors.AsType[*do.Error](contract.Err(c.Once(t.Context(), 0))); ok && failure.GaveUp == "budget" {
+			if failure, ok := errors.AsType[*do.Error](sendertest.Err(c.Once(t.Context(), 0))); ok && failure.GaveUp == "budget" {
 				throttled.Add(1)
 			}
 		})
@@ -179,9 +179,9 @@ func TestAGuardsTryAgainDoesNotMultiply(t *testing.T) {
 		link, accounts := linkTo(new(probe.Impl))
 		link.Inject(always(dotest.Refuse)...)
 		d := dispatch(new(probe.Impl), do.WithGuard(func(ctx context.Context, _ do.Request) error {
-			return do.TryAgain(contract.Err(accounts.Again(ctx, 0)), 0)
+			return do.TryAgain(sendertest.Err(accounts.Again(ctx, 0)), 0)
 		}))
-		contract.WantFailure(t, contract.Err(probe.NewProbeClient(do.InProcess(d), quick).Once(t.Context(), 0)), "unavailable", 5)
+		sendertest.WantFailure(t, sendertest.Err(probe.NewProbeClient(do.InProcess(d), quick).Once(t.Context(), 0)), "unavailable", 5)
 		equal(t, "sends", link.Sends(), 9)
 	})
 }

@@ -12,9 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/dogen/dogen/internal/testkit/contract"
 	"github.com/dogen/dogen/internal/testkit/fakeclock"
 	"github.com/dogen/dogen/internal/testkit/probe"
+	"github.com/dogen/dogen/internal/testkit/sendertest"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -81,7 +81,7 @@ func TestACounterWithNoLockIsExact(t *testing.T) {
 				}
 			}
 		})
-		contract.Want(t, calls+1)(probe.NewCounterNamespace(do.InProcess(f.dispatcher)).GetByName("a").Bump(t.Context()))
+		sendertest.Want(t, calls+1)(probe.NewCounterNamespace(do.InProcess(f.dispatcher)).GetByName("a").Bump(t.Context()))
 	})
 }
 
@@ -110,7 +110,7 @@ func TestTurns(t *testing.T) {
 		errs := make(chan error)
 		counters = probe.NewCounterNamespace(do.InProcess(probe.NewCounterObjects(func(context.Context, string) (probe.Counter, error) {
 			return &probe.Count{OnVisit: func(ctx context.Context, _ []string) error {
-				time.AfterFunc(time.Second, func() { errs <- contract.Err(counters.GetByName("a").Bump(context.WithoutCancel(ctx))) })
+				time.AfterFunc(time.Second, func() { errs <- sendertest.Err(counters.GetByName("a").Bump(context.WithoutCancel(ctx))) })
 				return nil
 			}}, nil
 		}, ledger.NewMemory())))
@@ -119,15 +119,15 @@ func TestTurns(t *testing.T) {
 	bubble(t, "the queue is bounded", func(t *testing.T) {
 		errs, _ := newFarm(do.ObjectQueue(2, time.Minute)).tours(t, "a", "a", "a", "a")
 		equal(t, "errors", errors.Join(errs[:3]...), nil)
-		contract.WantClass(t, errs[3], do.ErrNotRun, do.ErrOverloaded)
+		sendertest.WantClass(t, errs[3], do.ErrNotRun, do.ErrOverloaded)
 	})
 	bubble(t, "a call that gives up waiting keeps its key", func(t *testing.T) {
 		f, ctx := newFarm(do.ObjectQueue(2, time.Millisecond)), do.WithKey(t.Context(), "k")
 		go func() { equal(t, "the first call", f.tour(t.Context(), "a"), nil) }()
 		time.Sleep(time.Millisecond)
-		contract.WantClass(t, contract.Err(f.GetByName("a").Bump(ctx)), do.ErrNotRun, do.ErrOverloaded)
+		sendertest.WantClass(t, sendertest.Err(f.GetByName("a").Bump(ctx)), do.ErrNotRun, do.ErrOverloaded)
 		time.Sleep(time.Second)
-		contract.Want(t, 1)(f.GetByName("a").Bump(ctx))
+		sendertest.Want(t, 1)(f.GetByName("a").Bump(ctx))
 	})
 }
 
@@ -135,26 +135,26 @@ func TestOpeningAndClosing(t *testing.T) {
 	bubble(t, "closed when idle, and at shutdown", func(t *testing.T) {
 		f := newFarm()
 		for n := 1; n <= 3; n++ {
-			contract.Want(t, n)(f.GetByName("a").Bump(t.Context()))
+			sendertest.Want(t, n)(f.GetByName("a").Bump(t.Context()))
 			time.Sleep(59 * time.Second)
 		}
 		equal(t, "closes", f.closes.Load(), 0)
 		time.Sleep(2 * time.Second)
 		equal(t, "closes", f.closes.Load(), 1)
-		contract.Want(t, 1)(f.GetByName("a").Bump(t.Context()))
+		sendertest.Want(t, 1)(f.GetByName("a").Bump(t.Context()))
 		equal(t, "Shutdown", f.dispatcher.Shutdown(t.Context()), nil)
 		equal(t, "closes", f.closes.Load(), 2)
 	})
 	bubble(t, "a bounded number stay open", func(t *testing.T) {
 		f := newFarm(do.OpenObjects(3, time.Hour))
 		for i := range 100 {
-			contract.Want(t, 1)(f.GetByName(fmt.Sprint(i)).Bump(t.Context()))
-			contract.Want(t, i+1)(f.GetByName("in use").Bump(t.Context()))
+			sendertest.Want(t, 1)(f.GetByName(fmt.Sprint(i)).Bump(t.Context()))
+			sendertest.Want(t, i+1)(f.GetByName("in use").Bump(t.Context()))
 		}
 		equal(t, "open", f.opens.Load()-f.closes.Load(), 3)
 		errs, _ := f.tours(t, "a", "b", "c", "d")
 		equal(t, "errors", errors.Join(errs[:3]...), nil)
-		contract.WantClass(t, errs[3], do.ErrNotRun, do.ErrOverloaded)
+		sendertest.WantClass(t, errs[3], do.ErrNotRun, do.ErrOverloaded)
 	})
 	bubble(t, "a failed open poisons neither object nor key", func(t *testing.T) {
 		f, ctx := newFarm(), do.WithKey(t.Context(), "k")
@@ -168,12 +168,12 @@ func TestOpeningAndClosing(t *testing.T) {
 			{func() error { panic("in open") }, "panic", 1},
 		} {
 			f.beforeOpen = c.open
-			err := contract.Err(f.GetByName("a").Bump(ctx))
-			contract.WantClass(t, err, do.ErrNotRun)
-			contract.WantFailure(t, err, c.code, c.attempts)
+			err := sendertest.Err(f.GetByName("a").Bump(ctx))
+			sendertest.WantClass(t, err, do.ErrNotRun)
+			sendertest.WantFailure(t, err, c.code, c.attempts)
 		}
 		f.beforeOpen = func() error { return nil }
-		contract.Want(t, 1)(f.GetByName("a").Bump(ctx))
+		sendertest.Want(t, 1)(f.GetByName("a").Bump(ctx))
 	})
 }
 
@@ -185,10 +185,10 @@ func TestObjectIDs(t *testing.T) {
 		if err := errors.Join(err, json.Unmarshal(text, &stored), foreign.UnmarshalText([]byte("cart.Cart/a"))); err != nil {
 			t.Fatal(err)
 		}
-		contract.Want(t, 1)(f.GetByName("a/b \xff").Bump(t.Context()))
-		contract.Want(t, 2)(f.Get(stored).Bump(t.Context()))
-		contract.Want(t, 1)(f.Get(f.NewUniqueID()).Bump(t.Context()))
-		contract.Want(t, 1)(f.Get(f.NewUniqueID()).Bump(t.Context()))
+		sendertest.Want(t, 1)(f.GetByName("a/b \xff").Bump(t.Context()))
+		sendertest.Want(t, 2)(f.Get(stored).Bump(t.Context()))
+		sendertest.Want(t, 1)(f.Get(f.NewUniqueID()).Bump(t.Context()))
+		sendertest.Want(t, 1)(f.Get(f.NewUniqueID()).Bump(t.Context()))
 		equal(t, "text that is no id is refused", stored.UnmarshalText([]byte("ann")) != nil, true)
 
 		for want, counter := range map[string]probe.Counter{
@@ -198,8 +198,8 @@ func TestObjectIDs(t *testing.T) {
 			"the object id is zero":             f.Get(do.ObjectID{}),
 			"maxRetries is 11":                  f.GetByName("a", do.MaxRetries(11)),
 		} {
-			err := contract.Err(counter.Bump(t.Context()))
-			if contract.WantClass(t, err, do.ErrNotRun); !strings.Contains(err.Error(), want) {
+			err := sendertest.Err(counter.Bump(t.Context()))
+			if sendertest.WantClass(t, err, do.ErrNotRun); !strings.Contains(err.Error(), want) {
 				t.Errorf("got %q, want %q in it", err, want)
 			}
 		}

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dogen/dogen/internal/testkit/contract"
 	"github.com/dogen/dogen/internal/testkit/fakeclock"
 	"github.com/dogen/dogen/internal/testkit/probe"
+	"github.com/dogen/dogen/internal/testkit/sendertest"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
 )
@@ -36,7 +36,7 @@ func TestObserver(t *testing.T) {
 		d := dispatch(new(probe.Impl), observer)
 		link := dotest.NewLink(func() *do.Dispatcher { return d }, observer)
 		link.Inject(dotest.LoseReply)
-		contract.Want(t, 1)(probe.NewProbeClient(link.Transport()).Stored(t.Context(), 0))
+		sendertest.Want(t, 1)(probe.NewProbeClient(link.Transport()).Stored(t.Context(), 0))
 		answer(d, post("/invented/Name", "k", "{}", "Trace", "-"))
 		if want := []string{
 			"serve t1 probe.Probe.Stored true false", "attempt 1 true false",
@@ -66,7 +66,7 @@ func TestTheLogIsQuietOnSuccessAndKeepsSecrets(t *testing.T) {
 			return hookErr
 		}))
 		call := func(id string) error {
-			return contract.Err(probe.NewProbeClient(link.Transport(), do.MaxRetries(1)).Keyed(t.Context(), &probe.Order{ID: "secret " + id}))
+			return sendertest.Err(probe.NewProbeClient(link.Transport(), do.MaxRetries(1)).Keyed(t.Context(), &probe.Order{ID: "secret " + id}))
 		}
 		equal(t, "the error", call("1"), nil)
 		equal(t, "the log", log.String(), "")
@@ -74,13 +74,13 @@ func TestTheLogIsQuietOnSuccessAndKeepsSecrets(t *testing.T) {
 		link.Inject(dotest.LoseReply)
 		equal(t, "the error", call("2"), nil)
 		impl.Do = func(ctx context.Context, _ int) (int, error) { return 0, do.TryAgain(errors.New(do.Key(ctx)), 0) }
-		contract.WantClass(t, call("3"), do.ErrNotRun)
+		sendertest.WantClass(t, call("3"), do.ErrNotRun)
 		impl.Do = func(context.Context, int) (int, error) { panic("boom\nlevel=FAKE") }
-		contract.WantClass(t, call("4"), do.ErrOutcomeUnknown)
+		sendertest.WantClass(t, call("4"), do.ErrOutcomeUnknown)
 		token = "secret but wrong"
-		contract.WantClass(t, call("5"), do.ErrNotRun)
+		sendertest.WantClass(t, call("5"), do.ErrNotRun)
 		hookErr = errors.New("refreshing the secret")
-		contract.WantClass(t, call("6"), do.ErrNotRun)
+		sendertest.WantClass(t, call("6"), do.ErrNotRun)
 
 		for _, want := range []string{
 			`level=INFO msg="dogen: retrying" service=probe.Probe method=Keyed attempt=2`,

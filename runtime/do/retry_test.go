@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dogen/dogen/internal/testkit/contract"
 	"github.com/dogen/dogen/internal/testkit/fakeclock"
 	"github.com/dogen/dogen/internal/testkit/probe"
+	"github.com/dogen/dogen/internal/testkit/sendertest"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/dotest"
 )
@@ -35,7 +35,7 @@ func TestFaults(t *testing.T) {
 			link, client := linkTo(impl)
 			link.Inject(c.faults...)
 			if _, err := client.Once(t.Context(), 0); c.class != nil {
-				contract.WantClass(t, err, c.class, c.class)
+				sendertest.WantClass(t, err, c.class, c.class)
 			} else if err != nil {
 				t.Error(err)
 			}
@@ -77,9 +77,9 @@ func TestCancelDuringBackoff(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)
 		began := time.Now()
-		contract.WantClass(t, contract.Err(c.Once(ctx, 0)), do.ErrOutcomeUnknown, context.Canceled)
+		sendertest.WantClass(t, sendertest.Err(c.Once(ctx, 0)), do.ErrOutcomeUnknown, context.Canceled)
 		equal(t, "time", time.Since(began), time.Second)
-		contract.WantClass(t, contract.Err(c.Once(ctx, 0)), do.ErrNotRun, context.Canceled)
+		sendertest.WantClass(t, sendertest.Err(c.Once(ctx, 0)), do.ErrNotRun, context.Canceled)
 		time.Sleep(time.Minute)
 		equal(t, "sends", sends, 1)
 	})
@@ -95,12 +95,12 @@ func TestTimeoutStopsRetriesAndNoAttempt(t *testing.T) {
 			time.Sleep(6 * time.Second)
 			return nil, errBroken
 		})
-		err := contract.Err(c.Once(t.Context(), 0))
-		contract.WantClass(t, err, do.ErrOutcomeUnknown, errBroken)
-		equal(t, "GaveUp", contract.WantFailure(t, err, "", 2), "timeout")
+		err := sendertest.Err(c.Once(t.Context(), 0))
+		sendertest.WantClass(t, err, do.ErrOutcomeUnknown, errBroken)
+		equal(t, "GaveUp", sendertest.WantFailure(t, err, "", 2), "timeout")
 
 		_, slow := linkTo(sleeper())
-		contract.Want(t, 60)(slow.Once(t.Context(), 60))
+		sendertest.Want(t, 60)(slow.Once(t.Context(), 60))
 	})
 }
 
@@ -108,9 +108,9 @@ func TestAttemptTimeout(t *testing.T) {
 	fakeclock.Test(t, func(t *testing.T) {
 		impl := sleeper()
 		c := probe.NewProbeClient(do.InProcess(dispatch(impl)), do.AttemptTimeout(2*time.Second))
-		contract.Want(t, 3)(c.Stored(t.Context(), 3))
-		err := contract.Err(c.Once(t.Context(), 3))
-		contract.WantClass(t, err, do.ErrOutcomeUnknown, do.ErrReplayed, context.DeadlineExceeded)
+		sendertest.Want(t, 3)(c.Stored(t.Context(), 3))
+		err := sendertest.Err(c.Once(t.Context(), 3))
+		sendertest.WantClass(t, err, do.ErrOutcomeUnknown, do.ErrReplayed, context.DeadlineExceeded)
 		equal(t, "text", err.Error(), "probe.Probe.Once: outcome unknown after 2 attempts: replay rejected "+
 			"(first attempt: no reply within the attemptTimeout of 2s: context deadline exceeded)")
 		time.Sleep(time.Minute)
@@ -151,9 +151,11 @@ func TestCallsThatFailUnsent(t *testing.T) {
 		return do.WithHeaders(func(_ context.Context, h http.Header) error { h[name] = []string{value}; return nil })
 	}
 	ctx := t.Context()
-	with := func(opt do.ClientOption) error { return contract.Err(clientOver(unused, opt).Once(ctx, 0)) }
-	over := func(transport *do.Transport) error { return contract.Err(probe.NewProbeClient(transport).Once(ctx, 0)) }
-	keyed := func(key string) error { return contract.Err(clientOver(unused).Once(do.WithKey(ctx, key), 0)) }
+	with := func(opt do.ClientOption) error { return sendertest.Err(clientOver(unused, opt).Once(ctx, 0)) }
+	over := func(transport *do.Transport) error {
+		return sendertest.Err(probe.NewProbeClient(transport).Once(ctx, 0))
+	}
+	keyed := func(key string) error { return sendertest.Err(clientOver(unused).Once(do.WithKey(ctx, key), 0)) }
 	for want, err := range map[string]error{
 		"maxRetries is 11; it must be from 0 to 10": with(do.MaxRetries(11)),
 		"maxRetries is -1":                          with(do.MaxRetries(-1)),
@@ -169,9 +171,9 @@ func TestCallsThatFailUnsent(t *testing.T) {
 		"is not a header's name":                    over(do.NewTransport(unused, header("X Y", "z"))),
 		"do.WithKey is empty":                       keyed(do.DeriveKey(ctx, "outside a method")),
 		"has 256 bytes; the limit is 255":           keyed(strings.Repeat("k", 256)),
-		"the key order.ID is empty":                 contract.Err(clientOver(unused).Keyed(ctx, nil)),
+		"the key order.ID is empty":                 sendertest.Err(clientOver(unused).Keyed(ctx, nil)),
 	} {
-		if contract.WantClass(t, err, do.ErrNotRun); !strings.Contains(err.Error(), want) {
+		if sendertest.WantClass(t, err, do.ErrNotRun); !strings.Contains(err.Error(), want) {
 			t.Errorf("got %q, want %q in it", err, want)
 		}
 	}
@@ -181,24 +183,24 @@ func TestAFailureHasOneClassWhateverItsCause(t *testing.T) {
 	fakeclock.Test(t, func(t *testing.T) {
 		link, tokens := linkTo(new(probe.Impl))
 		link.Inject(dotest.Duplicate)
-		_, c := linkTo(new(probe.Impl), do.WithHeaders(func(ctx context.Context, _ http.Header) error { return contract.Err(tokens.Once(ctx, 0)) }))
-		err := contract.Err(c.Once(t.Context(), 0))
-		contract.WantClass(t, err, do.ErrNotRun)
+		_, c := linkTo(new(probe.Impl), do.WithHeaders(func(ctx context.Context, _ http.Header) error { return sendertest.Err(tokens.Once(ctx, 0)) }))
+		err := sendertest.Err(c.Once(t.Context(), 0))
+		sendertest.WantClass(t, err, do.ErrNotRun)
 		equal(t, "matches ErrReplayed", errors.Is(err, do.ErrReplayed), false)
 
 		// A sender that fails with another call's "not sent" has proved nothing.
 		down := clientOver(func(context.Context, *do.Attempt) (*do.Reply, error) { return nil, do.NotSent(errBroken) })
 		c = clientOver(func(ctx context.Context, _ *do.Attempt) (*do.Reply, error) {
-			return nil, contract.Err(down.Once(ctx, 0))
+			return nil, sendertest.Err(down.Once(ctx, 0))
 		})
-		contract.WantClass(t, contract.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown, errBroken)
+		sendertest.WantClass(t, sendertest.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown, errBroken)
 	})
 }
 
 func TestFailuresThatAMethodPassesOn(t *testing.T) {
 	relay := func(inner probe.Probe) (*probe.Impl, probe.Probe) {
 		impl := &probe.Impl{Do: func(ctx context.Context, n int) (int, error) {
-			return 0, fmt.Errorf("charging: %w", contract.Err(inner.Once(ctx, n)))
+			return 0, fmt.Errorf("charging: %w", sendertest.Err(inner.Once(ctx, n)))
 		}}
 		_, c := linkTo(impl)
 		return impl, c
@@ -207,21 +209,21 @@ func TestFailuresThatAMethodPassesOn(t *testing.T) {
 		link, inner := linkTo(new(probe.Impl))
 		link.Inject(dotest.LoseReply)
 		_, c := relay(inner)
-		contract.WantClass(t, contract.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown)
+		sendertest.WantClass(t, sendertest.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown)
 	})
 	bubble(t, "not run and TryAgain do not", func(t *testing.T) {
 		_, inner := linkTo(&probe.Impl{Do: func(context.Context, int) (int, error) { return 0, do.TryAgain(probe.ErrDeclined, 0) }})
 		impl, c := relay(inner)
 		ctx := do.WithKey(t.Context(), "k")
-		contract.WantClass(t, contract.Err(c.Once(ctx, 0)), nil, probe.ErrDeclined)
-		contract.WantClass(t, contract.Err(c.Once(ctx, 0)), do.ErrOutcomeUnknown, do.ErrReplayed)
+		sendertest.WantClass(t, sendertest.Err(c.Once(ctx, 0)), nil, probe.ErrDeclined)
+		sendertest.WantClass(t, sendertest.Err(c.Once(ctx, 0)), do.ErrOutcomeUnknown, do.ErrReplayed)
 		equal(t, "runs", impl.Runs(), 1)
 	})
 	bubble(t, "TryAgain does not hide an unknown outcome", func(t *testing.T) {
 		_, c := linkTo(&probe.Impl{Do: func(context.Context, int) (int, error) { return 0, do.TryAgain(do.ErrOutcomeUnknown, 0) }})
-		err := contract.Err(c.Once(t.Context(), 0))
-		contract.WantClass(t, err, do.ErrOutcomeUnknown)
-		contract.WantFailure(t, err, "outcome_unknown", 5)
+		err := sendertest.Err(c.Once(t.Context(), 0))
+		sendertest.WantClass(t, err, do.ErrOutcomeUnknown)
+		sendertest.WantFailure(t, err, "outcome_unknown", 5)
 	})
 }
 
@@ -229,7 +231,7 @@ func TestTryAgainIsNotSoonerThanAsked(t *testing.T) {
 	fakeclock.Test(t, func(t *testing.T) {
 		_, c := linkTo(&probe.Impl{Do: func(context.Context, int) (int, error) { return 0, do.TryAgain(nil, 4100*time.Millisecond) }})
 		began := time.Now()
-		contract.WantFailure(t, contract.Err(c.Once(t.Context(), 0)), "unavailable", 3)
+		sendertest.WantFailure(t, sendertest.Err(c.Once(t.Context(), 0)), "unavailable", 3)
 		equal(t, "time", time.Since(began), 8200*time.Millisecond)
 	})
 }
@@ -248,9 +250,9 @@ func TestHideErrors(t *testing.T) {
 		}
 		return reply, nil
 	})
-	contract.WantClass(t, contract.Err(c.Once(t.Context(), 0)), nil)
-	equal(t, "the sentinel", contract.Err(c.Once(t.Context(), 1)), probe.ErrDeclined)
-	if limit, ok := errors.AsType[*probe.LimitError](contract.Err(c.Once(t.Context(), 2))); !ok || limit.Limit != 3 {
+	sendertest.WantClass(t, sendertest.Err(c.Once(t.Context(), 0)), nil)
+	equal(t, "the sentinel", sendertest.Err(c.Once(t.Context(), 1)), probe.ErrDeclined)
+	if limit, ok := errors.AsType[*probe.LimitError](sendertest.Err(c.Once(t.Context(), 2))); !ok || limit.Limit != 3 {
 		t.Errorf("got %v, want the LimitError", limit)
 	}
 }
@@ -262,8 +264,8 @@ func TestDeriveKey(t *testing.T) {
 		return 0, nil
 	}})))
 	k, other := do.WithKey(t.Context(), "k"), do.WithKey(t.Context(), "other")
-	if err := errors.Join(contract.Err(c.Again(k, 1)), contract.Err(c.Again(k, 1)),
-		contract.Err(c.Again(k, 2)), contract.Err(c.Again(other, 1)), contract.Err(c.Once(k, 1))); err != nil {
+	if err := errors.Join(sendertest.Err(c.Again(k, 1)), sendertest.Err(c.Again(k, 1)),
+		sendertest.Err(c.Again(k, 2)), sendertest.Err(c.Again(other, 1)), sendertest.Err(c.Once(k, 1))); err != nil {
 		t.Fatal(err)
 	}
 	// Derived keys end up in other services' ledgers, so they may never change.
@@ -275,7 +277,7 @@ func TestDeriveKey(t *testing.T) {
 
 func TestACallInDoubtMatchesNoDeclaredError(t *testing.T) {
 	check := func(t *testing.T, err error) {
-		contract.WantClass(t, err, do.ErrOutcomeUnknown)
+		sendertest.WantClass(t, err, do.ErrOutcomeUnknown)
 		equal(t, "matches ErrDeclined", errors.Is(err, probe.ErrDeclined), false)
 	}
 	bubble(t, "from an attempt that did nothing", func(t *testing.T) {
@@ -288,15 +290,15 @@ func TestACallInDoubtMatchesNoDeclaredError(t *testing.T) {
 		}
 		link, c := linkTo(impl)
 		link.Inject(dotest.Deliver, dotest.LoseReply)
-		check(t, contract.Err(c.Once(t.Context(), 0)))
+		check(t, sendertest.Err(c.Once(t.Context(), 0)))
 		link.Inject(dotest.DropRequest)
-		check(t, contract.Err(c.Once(t.Context(), 0)))
+		check(t, sendertest.Err(c.Once(t.Context(), 0)))
 	})
 	bubble(t, "from the context's cause", func(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		time.AfterFunc(time.Second, func() { cancel(probe.ErrDeclined) })
 		_, c := linkTo(sleeper())
-		check(t, contract.Err(c.Once(ctx, 2)))
+		check(t, sendertest.Err(c.Once(ctx, 2)))
 		time.Sleep(time.Minute)
 	})
 }
@@ -304,8 +306,8 @@ func TestACallInDoubtMatchesNoDeclaredError(t *testing.T) {
 func TestTheHeaderHookDoesNotInheritTheKey(t *testing.T) {
 	fakeclock.Test(t, func(t *testing.T) {
 		_, tokens := linkTo(new(probe.Impl))
-		link, c := linkTo(new(probe.Impl), do.WithHeaders(func(ctx context.Context, _ http.Header) error { return contract.Err(tokens.Once(ctx, 0)) }))
+		link, c := linkTo(new(probe.Impl), do.WithHeaders(func(ctx context.Context, _ http.Header) error { return sendertest.Err(tokens.Once(ctx, 0)) }))
 		link.Inject(dotest.DropRequest)
-		contract.Want(t, 1)(c.Once(do.WithKey(t.Context(), "k"), 0))
+		sendertest.Want(t, 1)(c.Once(do.WithKey(t.Context(), "k"), 0))
 	})
 }

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dogen/dogen/internal/testkit/contract"
 	"github.com/dogen/dogen/internal/testkit/probe"
+	"github.com/dogen/dogen/internal/testkit/sendertest"
 	"github.com/dogen/dogen/internal/testkit/testserver"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -69,7 +69,7 @@ func newShop(t *testing.T, opts ...do.MiddlewareOption) *shop {
 func TestWhatIsSentExactlyOnce(t *testing.T) {
 	for _, status := range []string{"400", "429", "500", "502", "503"} {
 		s := newShop(t)
-		contract.Want(t, status+" x")(fetch(t.Context(), s.transport, "POST", s.url+"?"+status, strings.NewReader("x"), loopback))
+		sendertest.Want(t, status+" x")(fetch(t.Context(), s.transport, "POST", s.url+"?"+status, strings.NewReader("x"), loopback))
 		equal(t, "sends of the handler's "+status, s.sends.Load(), 1)
 	}
 	t.Run("a 500 from a server without the middleware", func(t *testing.T) {
@@ -78,23 +78,23 @@ func TestWhatIsSentExactlyOnce(t *testing.T) {
 			sends.Add(1)
 			w.WriteHeader(http.StatusInternalServerError)
 		}))
-		contract.Want(t, "500 ")(fetch(t.Context(), server.Client().Transport, "GET", server.URL, nil, loopback))
+		sendertest.Want(t, "500 ")(fetch(t.Context(), server.Client().Transport, "GET", server.URL, nil, loopback))
 		equal(t, "sends", sends.Load(), 1)
 	})
 	t.Run("an overload", func(t *testing.T) {
 		var sends atomic.Int64
 		full := do.Middleware(ledger.NewMemory(ledger.MaxBytes(1)), quiet)(http.NotFoundHandler())
 		server := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { sends.Add(1); full.ServeHTTP(w, r) }))
-		contract.WantClass(t, contract.Err(fetch(t.Context(), server.Client().Transport, "POST", server.URL, nil, loopback)), do.ErrNotRun, do.ErrOverloaded)
+		sendertest.WantClass(t, sendertest.Err(fetch(t.Context(), server.Client().Transport, "POST", server.URL, nil, loopback)), do.ErrNotRun, do.ErrOverloaded)
 		equal(t, "sends", sends.Load(), 1)
 	})
 	t.Run("a streamed body", func(t *testing.T) {
 		s := newShop(t, do.ReplayResult())
 		s.lose.Store(1)
 		stream := func() io.Reader { return io.MultiReader(strings.NewReader("x")) }
-		contract.WantClass(t, contract.Err(fetch(t.Context(), s.transport, "POST", s.url, stream(), loopback)), do.ErrOutcomeUnknown)
+		sendertest.WantClass(t, sendertest.Err(fetch(t.Context(), s.transport, "POST", s.url, stream(), loopback)), do.ErrOutcomeUnknown)
 		equal(t, "sends", s.sends.Load(), 1)
-		contract.Want(t, "200 x")(fetch(t.Context(), s.transport, "POST", s.url, stream(), loopback))
+		sendertest.Want(t, "200 x")(fetch(t.Context(), s.transport, "POST", s.url, stream(), loopback))
 	})
 }
 
@@ -106,10 +106,10 @@ func TestARequestThatNeverArrivedIsRetried(t *testing.T) {
 		}
 		return s.transport.RoundTrip(r)
 	})
-	contract.Want(t, "200 x")(fetch(t.Context(), late, "POST", s.url, strings.NewReader("x")))
+	sendertest.Want(t, "200 x")(fetch(t.Context(), late, "POST", s.url, strings.NewReader("x")))
 	equal(t, "attempts", attempts, 3)
 	equal(t, "runs", s.runs.Load(), 1)
-	contract.WantClass(t, contract.Err(fetch(t.Context(), s.transport, "POST", "http://"+dead, nil)), do.ErrNotRun)
+	sendertest.WantClass(t, sendertest.Err(fetch(t.Context(), s.transport, "POST", "http://"+dead, nil)), do.ErrNotRun)
 }
 
 func TestARequestInDoubt(t *testing.T) {
@@ -137,7 +137,7 @@ func TestARequestInDoubt(t *testing.T) {
 				body = strings.NewReader("x")
 			}
 			if _, err := fetch(t.Context(), s.transport, c.method, s.url+c.path, body, c.client...); c.class != nil {
-				contract.WantClass(t, err, c.class, c.class)
+				sendertest.WantClass(t, err, c.class, c.class)
 			} else if err != nil {
 				t.Error(err)
 			}
@@ -152,14 +152,14 @@ func TestTheRoundTripperOwnsEverySend(t *testing.T) {
 		for name, start := range protocols {
 			t.Run(method+" "+name, func(t *testing.T) {
 				server, client, sends := dropper(t, start)
-				contract.WantClass(t, contract.Err(fetch(t.Context(), client.Transport, method, server.URL, nil)), do.ErrOutcomeUnknown)
+				sendertest.WantClass(t, sendertest.Err(fetch(t.Context(), client.Transport, method, server.URL, nil)), do.ErrOutcomeUnknown)
 				equal(t, "sends", sends.Load(), want)
 			})
 		}
 		for name, code := range resetCodes {
 			t.Run(method+" "+name, func(t *testing.T) {
 				url, streams := resetter(t, code)
-				contract.WantClass(t, contract.Err(fetch(t.Context(), h2c(), method, url, nil)), do.ErrOutcomeUnknown)
+				sendertest.WantClass(t, sendertest.Err(fetch(t.Context(), h2c(), method, url, nil)), do.ErrOutcomeUnknown)
 				equal(t, "streams", streams.Load(), want)
 			})
 		}
@@ -172,8 +172,8 @@ func TestAProxysLastAnswerIsReturned(t *testing.T) {
 		w.WriteHeader(http.StatusBadGateway)
 		_, _ = fmt.Fprint(w, sends.Add(1))
 	}))
-	contract.Want(t, "502 1")(fetch(t.Context(), server.Client().Transport, "POST", server.URL, nil))
-	contract.Want(t, "502 6")(fetch(t.Context(), server.Client().Transport, "POST", server.URL, nil, loopback))
+	sendertest.Want(t, "502 1")(fetch(t.Context(), server.Client().Transport, "POST", server.URL, nil))
+	sendertest.Want(t, "502 6")(fetch(t.Context(), server.Client().Transport, "POST", server.URL, nil, loopback))
 }
 
 func TestPlainKeys(t *testing.T) {
@@ -183,8 +183,8 @@ func TestPlainKeys(t *testing.T) {
 		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
 	})
 	ctx := do.WithKey(t.Context(), "chosen")
-	contract.Want(t, "200 ")(fetch(ctx, next, "POST", "http://127.0.0.1", nil))
-	contract.Want(t, "200 ")(fetch(ctx, next, "GET", "http://127.0.0.1", nil))
+	sendertest.Want(t, "200 ")(fetch(ctx, next, "POST", "http://127.0.0.1", nil))
+	sendertest.Want(t, "200 ")(fetch(ctx, next, "GET", "http://127.0.0.1", nil))
 	own := post("http://127.0.0.1/", "own", "").WithContext(ctx)
 	response, err := do.RoundTripper(next).RoundTrip(own)
 	if err != nil {
@@ -207,7 +207,7 @@ func TestAttemptTimeoutSparesTheResponsesBody(t *testing.T) {
 			time.AfterFunc(time.Minute, func() { w.CloseWithError(r.Context().Err()) })
 			return &http.Response{StatusCode: http.StatusOK, Body: body}, nil
 		})
-		contract.Want(t, "200 ")(fetch(t.Context(), next, "GET", "http://127.0.0.1", nil, do.AttemptTimeout(time.Second)))
+		sendertest.Want(t, "200 ")(fetch(t.Context(), next, "GET", "http://127.0.0.1", nil, do.AttemptTimeout(time.Second)))
 		equal(t, "attempts", attempts, 2)
 	})
 }
@@ -225,8 +225,8 @@ func TestAnotherCallsAttemptPassesUntouched(t *testing.T) {
 		restarted.ServeHTTP(w, r)
 	}))
 	client := &http.Client{Transport: do.RoundTripper(server.Client().Transport, loopback)}
-	err := contract.Err(probe.NewProbeClient(do.HTTP(server.URL, do.WithHTTPClient(client)), quick).Once(t.Context(), 0))
-	contract.WantFailure(t, err, "stale", 2)
+	err := sendertest.Err(probe.NewProbeClient(do.HTTP(server.URL, do.WithHTTPClient(client)), quick).Once(t.Context(), 0))
+	sendertest.WantFailure(t, err, "stale", 2)
 	equal(t, "runs", impl.Runs(), 1)
 }
 
@@ -245,9 +245,9 @@ func TestRedirects(t *testing.T) {
 		return fetch(t.Context(), server.Client().Transport, "POST", server.URL+"/"+status+"?"+target, strings.NewReader("x"), loopback,
 			do.WithHeaders(func(_ context.Context, h http.Header) error { h.Set("Authorization", "secret"); return nil }))
 	}
-	contract.Want(t, "200 ")(send("307", elsewhere.URL))
+	sendertest.Want(t, "200 ")(send("307", elsewhere.URL))
 	lose.Store(true)
-	contract.WantClass(t, contract.Err(send("307", elsewhere.URL)), do.ErrOutcomeUnknown)
+	sendertest.WantClass(t, sendertest.Err(send("307", elsewhere.URL)), do.ErrOutcomeUnknown)
 	equal(t, "what the other host saw", fmt.Sprintf("%q", tokens), `[""]`)
-	contract.WantClass(t, contract.Err(send("303", "http://"+testserver.FreeAddr(t))), do.ErrOutcomeUnknown)
+	sendertest.WantClass(t, sendertest.Err(send("303", "http://"+testserver.FreeAddr(t))), do.ErrOutcomeUnknown)
 }

@@ -16,8 +16,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/dogen/dogen/internal/testkit/contract"
 	"github.com/dogen/dogen/internal/testkit/probe"
+	"github.com/dogen/dogen/internal/testkit/sendertest"
 	"github.com/dogen/dogen/internal/testkit/testserver"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/socket"
@@ -26,7 +26,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestContract(t *testing.T) {
-	contract.Run(t, func(t *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
+	sendertest.Run(t, func(t *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
 		mux := http.NewServeMux()
 		mux.Handle("/api"+d.Path(), socket.NewHandler(d))
 		return socket.NewTransport(serve(t, mux)+"/api/", opts...)
@@ -34,7 +34,7 @@ func TestContract(t *testing.T) {
 }
 
 func TestContractOverTLS(t *testing.T) {
-	contract.Run(t, func(t *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
+	sendertest.Run(t, func(t *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
 		server := httptest.NewUnstartedServer(socket.NewHandler(d))
 		server.EnableHTTP2 = true // which the handshake must not use
 		server.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
@@ -48,7 +48,7 @@ func TestContractOverTLS(t *testing.T) {
 }
 
 func TestContractOverPlainHTTP(t *testing.T) {
-	contract.Run(t, func(t *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
+	sendertest.Run(t, func(t *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
 		var converted []do.HTTPOption
 		for _, opt := range opts {
 			converted = append(converted, opt)
@@ -58,7 +58,7 @@ func TestContractOverPlainHTTP(t *testing.T) {
 }
 
 func TestContractThroughNginx(t *testing.T) {
-	contract.Run(t, func(t *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
+	sendertest.Run(t, func(t *testing.T, d *do.Dispatcher, opts ...do.TransportOption) *do.Transport {
 		return socket.NewTransport(nginx(t, upgrades, serve(t, socket.NewHandler(d))), opts...)
 	})
 }
@@ -115,7 +115,7 @@ func TestCallsCannotGoAroundAProxysHeaders(t *testing.T) {
 		{nil, http.Header{"X-Tenant": nil}},
 	} {
 		send = step.send
-		if err := contract.Err(c.Again(t.Context(), 0)); err != nil {
+		if err := sendertest.Err(c.Again(t.Context(), 0)); err != nil {
 			t.Fatal(err)
 		}
 		got := <-seen
@@ -129,7 +129,7 @@ func TestCallsCannotGoAroundAProxysHeaders(t *testing.T) {
 
 func TestAProxyThatDoesNotUpgradeIsNamed(t *testing.T) {
 	url := nginx(t, "", serve(t, socket.NewHandler(dispatcher(new(probe.Impl)))))
-	wantText(t, contract.Err(client(t, socket.NewTransport(url)).Once(t.Context(), 0)), do.ErrNotRun, "pass on the Upgrade")
+	wantText(t, sendertest.Err(client(t, socket.NewTransport(url)).Once(t.Context(), 0)), do.ErrNotRun, "pass on the Upgrade")
 }
 
 // One of two replicas stops under load, in each of the ways that a program might do it.

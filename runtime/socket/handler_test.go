@@ -12,8 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/dogen/dogen/internal/testkit/contract"
 	"github.com/dogen/dogen/internal/testkit/probe"
+	"github.com/dogen/dogen/internal/testkit/sendertest"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/ledger"
 	"github.com/dogen/dogen/runtime/socket"
@@ -33,7 +33,7 @@ func TestServerFrames(t *testing.T) {
 		p.send(frame{kind: 99, head: "a later", body: "version's"}, frame{kind: 3, id: 77}, frame{kind: 4})
 		p.expect(frame{kind: 5})
 		for _, b := range again(5).bytes() { // messages may end anywhere
-			r.ok(contract.Err(p.Write([]byte{b})))
+			r.ok(sendertest.Err(p.Write([]byte{b})))
 		}
 		p.expect(frame{2, 5, status200, `{"result":1}`})
 		p.send(frame{1, 6, "\x00\x00\x00\x00\x7fAgain", `{}`})
@@ -58,11 +58,11 @@ func TestATruncatedMessageRunsNothing(t *testing.T) {
 		}))))
 		conn, err := r.dial(r.Context(), "", "")
 		r.ok(err)
-		r.ok(contract.Err(fmt.Fprint(conn, "GET /probe.Probe/ HTTP/1.1\r\nHost: server.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n",
+		r.ok(sendertest.Err(fmt.Fprint(conn, "GET /probe.Probe/ HTTP/1.1\r\nHost: server.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n",
 			"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Protocol: dogen.v1\r\n\r\n")))
-		r.ok(contract.Err(conn.Read(make([]byte, 4096))))
+		r.ok(sendertest.Err(conn.Read(make([]byte, 4096))))
 		// A masked message of 100 bytes, whose first ones look like a call until they are unmasked.
-		r.ok(contract.Err(conn.Write(append([]byte{0x82, 0x80 | 100, 1, 2, 3, 4}, again(1).bytes()...))))
+		r.ok(sendertest.Err(conn.Write(append([]byte{0x82, 0x80 | 100, 1, 2, 3, 4}, again(1).bytes()...))))
 		conn.Close()
 		synctest.Wait()
 	})
@@ -95,7 +95,7 @@ func TestMiddlewareValuesReachMethods(t *testing.T) {
 		r.serve(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 			h.ServeHTTP(w, request.WithContext(context.WithValue(request.Context(), key{}, 42)))
 		}))
-		contract.Want(r, 42)(r.client().Once(r.Context(), 0))
+		sendertest.Want(r, 42)(r.client().Once(r.Context(), 0))
 	})
 }
 
@@ -118,10 +118,10 @@ func TestOneBadCallFailsAlone(t *testing.T) {
 		})), do.MaxRetries(0))
 		bystander := begin(r.Context(), c.Again)
 
-		wantText(r.T, contract.Err(echo(c, 2<<20)(r.Context(), 0)), do.ErrNotRun, "over the limit of 1048576")
-		wantText(r.T, contract.Err(echo(c, 500<<10)(r.Context(), 0)), do.ErrOutcomeUnknown, "do.MaxReplyBytes")
-		wantText(r.T, contract.Err(c.Once(context.WithValue(r.Context(), padding{}, strings.Repeat("x", 70<<10)), 0)), do.ErrNotRun, "headers are over")
-		wantText(r.T, contract.Err(c.Once(r.Context(), -1)), do.ErrOutcomeUnknown, "without a reply")
+		wantText(r.T, sendertest.Err(echo(c, 2<<20)(r.Context(), 0)), do.ErrNotRun, "over the limit of 1048576")
+		wantText(r.T, sendertest.Err(echo(c, 500<<10)(r.Context(), 0)), do.ErrOutcomeUnknown, "do.MaxReplyBytes")
+		wantText(r.T, sendertest.Err(c.Once(context.WithValue(r.Context(), padding{}, strings.Repeat("x", 70<<10)), 0)), do.ErrNotRun, "headers are over")
+		wantText(r.T, sendertest.Err(c.Once(r.Context(), -1)), do.ErrOutcomeUnknown, "without a reply")
 		release()
 		r.ok(<-bystander)
 		r.want("dials", r.dialed(), 1)
@@ -136,12 +136,12 @@ func TestTenTimesTheLimitIsRefusedAtOnce(t *testing.T) {
 		c := r.client()
 		errs := make(chan error, 10*limit)
 		for range 10 * limit {
-			go func() { errs <- contract.Err(c.Once(r.Context(), 0)) }()
+			go func() { errs <- sendertest.Err(c.Once(r.Context(), 0)) }()
 		}
 		synctest.Wait()
 		r.want("calls that ended before any time passed", len(errs), 9*limit)
 		for range 9 * limit {
-			contract.WantClass(r, <-errs, do.ErrNotRun, do.ErrOverloaded)
+			sendertest.WantClass(r, <-errs, do.ErrNotRun, do.ErrOverloaded)
 		}
 		release()
 		for range limit {
@@ -173,7 +173,7 @@ func TestAClientThatStopsReadingIsHeldBackAndDropped(t *testing.T) {
 func TestALargeBacklogReachesASlowClient(t *testing.T) {
 	test(t, func(r *rig) {
 		c := r.start(do.MaxRetries(0))
-		contract.Want(r, 1)(c.Once(r.Context(), 0))
+		sendertest.Want(r, 1)(c.Once(r.Context(), 0))
 		r.wire(0).down.Store(int64(100 * time.Millisecond))
 		var calls []<-chan error
 		for range 30 {
@@ -219,7 +219,7 @@ func TestShutdown(t *testing.T) {
 			p, release, done := shutDown(r.Context(), r)
 			p.send(again(2))
 			p.expect(frame{2, 2, status503, `"code":"unavailable"`})
-			wantText(r.T, contract.Err(r.client().Once(r.Context(), 0)), do.ErrNotRun, "status 503")
+			wantText(r.T, sendertest.Err(r.client().Once(r.Context(), 0)), do.ErrNotRun, "status 503")
 			release()
 			p.expect(frame{2, 1, status200, ""})
 			synctest.Wait()
@@ -257,10 +257,10 @@ func TestOldConnectionsAreReplacedAndNoCallFails(t *testing.T) {
 	test(t, func(r *rig) {
 		r.serve(socket.Upgrader{MaxAge: time.Second}.NewHandler(dispatcher(r.impl)))
 		c := r.client(do.MaxRetries(0))
-		contract.Want(r, 1)(c.Once(r.Context(), 0))
+		sendertest.Want(r, 1)(c.Once(r.Context(), 0))
 		r.wire(0).up.Store(int64(30 * time.Millisecond)) // so that a call is always on its way
 		for n := 2; n < 100; n++ {
-			contract.Want(r, n)(c.Once(r.Context(), 0))
+			sendertest.Want(r, n)(c.Once(r.Context(), 0))
 		}
 		if r.want("dials", r.dialed(), 2); !r.wire(0).closed() {
 			r.Error("the old connection is still open")
@@ -276,8 +276,8 @@ func TestSeveralDispatchersOverBothProtocols(t *testing.T) {
 	h := socket.NewHandler(dispatcher(new(probe.Impl)), counters())
 	url := serve(t, http.StripPrefix("/api/", h)) + "/api"
 	for i, transport := range []*do.Transport{socket.NewTransport(url), do.HTTP(url)} {
-		contract.Want(t, i+1)(client(t, transport).Once(t.Context(), 0))
-		contract.Want(t, i+1)(probe.NewCounterNamespace(transport).GetByName("a").Bump(t.Context()))
+		sendertest.Want(t, i+1)(client(t, transport).Once(t.Context(), 0))
+		sendertest.Want(t, i+1)(probe.NewCounterNamespace(transport).GetByName("a").Bump(t.Context()))
 	}
 	if err := h.Shutdown(t.Context()); err != nil {
 		t.Error(err)

@@ -17,9 +17,9 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/dogen/dogen/internal/testkit/contract"
 	"github.com/dogen/dogen/internal/testkit/fakeclock"
 	"github.com/dogen/dogen/internal/testkit/probe"
+	"github.com/dogen/dogen/internal/testkit/sendertest"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/ledger"
 	"github.com/dogen/dogen/runtime/socket"
@@ -33,14 +33,14 @@ func dispatcher(impl *probe.Impl, opts ...do.ServerOption) *do.Dispatcher {
 
 func wantText(t *testing.T, err, class error, text string) {
 	t.Helper()
-	if contract.WantClass(t, err, class); !strings.Contains(err.Error(), text) {
+	if sendertest.WantClass(t, err, class); !strings.Contains(err.Error(), text) {
 		t.Errorf("%q does not say %q", err, text)
 	}
 }
 
 func begin(ctx context.Context, call func(context.Context, int) (int, error)) <-chan error {
 	errs := make(chan error, 1)
-	go func() { errs <- contract.Err(call(ctx, 1)) }()
+	go func() { errs <- sendertest.Err(call(ctx, 1)) }()
 	synctest.Wait()
 	return errs
 }

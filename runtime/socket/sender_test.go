@@ -18,8 +18,8 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/dogen/dogen/internal/testkit/contract"
 	"github.com/dogen/dogen/internal/testkit/probe"
+	"github.com/dogen/dogen/internal/testkit/sendertest"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/socket"
 )
@@ -36,7 +36,7 @@ func TestOnlyWrittenCallsAreInDoubt(t *testing.T) {
 		t.Run(ending, func(t *testing.T) {
 			test(t, func(r *rig) {
 				c := r.start(do.MaxRetries(0))
-				contract.Want(r, 1)(c.Once(r.Context(), 0))
+				sendertest.Want(r, 1)(c.Once(r.Context(), 0))
 				w := r.wire(0)
 				w.up.Store(int64(time.Second))
 				ctx, cancel := context.WithCancel(r.Context())
@@ -48,8 +48,8 @@ func TestOnlyWrittenCallsAreInDoubt(t *testing.T) {
 				} else {
 					cancel()
 				}
-				contract.WantClass(r, <-written, do.ErrOutcomeUnknown)
-				contract.WantClass(r, <-queued, do.ErrNotRun)
+				sendertest.WantClass(r, <-written, do.ErrOutcomeUnknown)
+				sendertest.WantClass(r, <-queued, do.ErrNotRun)
 				r.want("the wait behind a blocked write", int(time.Since(left)), 0)
 
 				r.impl.Do = func(_ context.Context, n int) (int, error) {
@@ -59,7 +59,7 @@ func TestOnlyWrittenCallsAreInDoubt(t *testing.T) {
 					return n, nil
 				}
 				w.up.Store(0)
-				contract.Want(r, 2)(c.Once(r.Context(), 2))
+				sendertest.Want(r, 2)(c.Once(r.Context(), 2))
 			})
 		})
 	}
@@ -70,12 +70,12 @@ func TestAnotherCallsFailureAsTheCauseProvesNothing(t *testing.T) {
 	test(t, func(r *rig) {
 		r.servePeer(func(peer) {})
 		refusing := socket.Dialer{HTTPClient: &http.Client{Transport: refuse{}}}.NewTransport("ws://server.test")
-		other := contract.Err(client(r.T, refusing).Once(r.Context(), 0))
-		contract.WantClass(r, other, do.ErrNotRun)
+		other := sendertest.Err(client(r.T, refusing).Once(r.Context(), 0))
+		sendertest.WantClass(r, other, do.ErrNotRun)
 		ctx, cancel := context.WithCancelCause(r.Context())
 		errs := begin(ctx, r.client().Once)
 		cancel(other)
-		contract.WantClass(r, <-errs, do.ErrOutcomeUnknown)
+		sendertest.WantClass(r, <-errs, do.ErrOutcomeUnknown)
 	})
 }
 
@@ -93,9 +93,9 @@ func TestABadHeaderNameSpoilsNoLaterCall(t *testing.T) {
 			a.Header[name] = []string{"x"}
 			return ctx, nil
 		}})))
-		wantText(r.T, contract.Err(c.Once(r.Context(), 0)), do.ErrNotRun, name)
+		wantText(r.T, sendertest.Err(c.Once(r.Context(), 0)), do.ErrNotRun, name)
 		name = "X-Good"
-		contract.Want(r, 1)(c.Once(r.Context(), 0))
+		sendertest.Want(r, 1)(c.Once(r.Context(), 0))
 	})
 }
 
@@ -104,7 +104,7 @@ func TestLeavingDuringTheHandshakeIsNotDoubt(t *testing.T) {
 		r.serve(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() }))
 		ctx, cancel := context.WithTimeout(r.Context(), time.Second/2)
 		defer cancel()
-		contract.WantClass(r, contract.Err(r.client().Once(ctx, 0)), do.ErrNotRun, context.DeadlineExceeded)
+		sendertest.WantClass(r, sendertest.Err(r.client().Once(ctx, 0)), do.ErrNotRun, context.DeadlineExceeded)
 	})
 }
 
@@ -162,7 +162,7 @@ func TestABrokenLinkRunsNothingTwice(t *testing.T) {
 		c := r.start()
 		once, stored, again := begin(r.Context(), c.Once), begin(r.Context(), c.Stored), begin(r.Context(), c.Again)
 		r.wire(0).cut()
-		contract.WantClass(r, <-once, do.ErrOutcomeUnknown, do.ErrReplayed)
+		sendertest.WantClass(r, <-once, do.ErrOutcomeUnknown, do.ErrReplayed)
 		time.Sleep(time.Second)
 		release()
 		r.ok(errors.Join(<-stored, <-again))
@@ -184,7 +184,7 @@ func TestTheDeadlineCountsTheWaitForAConnection(t *testing.T) {
 		}))
 		ctx, cancel := context.WithTimeout(r.Context(), time.Second)
 		defer cancel()
-		contract.Want(r, 700)(r.client().Once(ctx, 0))
+		sendertest.Want(r, 700)(r.client().Once(ctx, 0))
 	})
 }
 
@@ -192,27 +192,27 @@ func TestPings(t *testing.T) {
 	t.Run("keep a slow call alive", func(t *testing.T) {
 		test(t, func(r *rig) {
 			time.AfterFunc(time.Hour, r.block())
-			contract.Want(r, 7)(r.start(do.MaxRetries(0)).Once(r.Context(), 7))
+			sendertest.Want(r, 7)(r.start(do.MaxRetries(0)).Once(r.Context(), 7))
 		})
 	})
 	t.Run("do not end a slow transfer", func(t *testing.T) {
 		test(t, func(r *rig) {
 			c := r.start(do.MaxRetries(0))
-			contract.Want(r, 1)(c.Once(r.Context(), 0))
+			sendertest.Want(r, 1)(c.Once(r.Context(), 0))
 			r.wire(0).up.Store(int64(100 * time.Millisecond)) // so 3 MiB take 77s each way
 			r.wire(0).down.Store(int64(100 * time.Millisecond))
-			contract.Want(r, 3<<20)(echo(c, 3<<20)(r.Context(), 0))
+			sendertest.Want(r, 3<<20)(echo(c, 3<<20)(r.Context(), 0))
 		})
 	})
 	t.Run("find a dead server", func(t *testing.T) {
 		test(t, func(r *rig) {
 			c := r.start()
-			contract.Want(r, 1)(c.Once(r.Context(), 0))
+			sendertest.Want(r, 1)(c.Once(r.Context(), 0))
 			r.wire(0).down.Store(lost)
 			began := time.Now()
-			wantText(r.T, contract.Err(c.Once(r.Context(), 0)), do.ErrOutcomeUnknown, "pings")
+			wantText(r.T, sendertest.Err(c.Once(r.Context(), 0)), do.ErrOutcomeUnknown, "pings")
 			r.want("seconds", int(time.Since(began).Seconds()), 20)
-			contract.Want(r, 3)(c.Once(r.Context(), 0))
+			sendertest.Want(r, 3)(c.Once(r.Context(), 0))
 		})
 	})
 }
@@ -220,9 +220,9 @@ func TestPings(t *testing.T) {
 func TestARetryAfterSilenceTakesANewConnection(t *testing.T) {
 	test(t, func(r *rig) {
 		c := r.start(do.AttemptTimeout(time.Second))
-		contract.Want(r, 1)(c.Once(r.Context(), 0))
+		sendertest.Want(r, 1)(c.Once(r.Context(), 0))
 		r.wire(0).up.Store(lost)
-		contract.Want(r, 2)(c.Once(r.Context(), 0))
+		sendertest.Want(r, 2)(c.Once(r.Context(), 0))
 		if !r.wire(0).closed() {
 			r.Error("the silent connection is still open")
 		}
@@ -238,7 +238,7 @@ func TestReconnectsDoNotStampede(t *testing.T) {
 		for range 100 {
 			callers.Go(func() {
 				for time.Now().Before(end) {
-					contract.WantClass(r, contract.Err(c.Once(r.Context(), 0)), do.ErrNotRun, errDown)
+					sendertest.WantClass(r, sendertest.Err(c.Once(r.Context(), 0)), do.ErrNotRun, errDown)
 					time.Sleep(time.Millisecond)
 				}
 			})
@@ -248,7 +248,7 @@ func TestReconnectsDoNotStampede(t *testing.T) {
 			r.Errorf("100 callers dialed %d times in 10s, want about 27", n)
 		}
 		r.down.Store(false)
-		contract.Want(r, 1)(c.Once(r.Context(), 0))
+		sendertest.Want(r, 1)(c.Once(r.Context(), 0))
 	})
 }
 
@@ -260,7 +260,7 @@ func TestRefusalsCauseFewHandshakes(t *testing.T) {
 		c := r.client(do.MaxRetries(0))
 		for _, wantDials := range []int{1, 9} {
 			for range 50 {
-				_ = contract.WantFailure(r, contract.Err(c.Once(r.Context(), 0)), "unavailable", 1)
+				_ = sendertest.WantFailure(r, sendertest.Err(c.Once(r.Context(), 0)), "unavailable", 1)
 			}
 			r.want("dials", r.dialed(), wantDials)
 			r.ok(d.Shutdown(r.Context()))
@@ -300,9 +300,9 @@ func TestRefusedHandshakes(t *testing.T) {
 		t.Run(c.text, func(t *testing.T) {
 			test(t, func(r *rig) {
 				r.serve(c.handler)
-				err := contract.Err(r.client().Once(r.Context(), 0))
+				err := sendertest.Err(r.client().Once(r.Context(), 0))
 				wantText(r.T, err, do.ErrNotRun, c.text)
-				_ = contract.WantFailure(r, err, c.code, c.attempts)
+				_ = sendertest.WantFailure(r, err, c.code, c.attempts)
 				r.want("dials", r.dialed(), c.attempts)
 			})
 		})
@@ -312,18 +312,18 @@ func TestRefusedHandshakes(t *testing.T) {
 func TestBadSettingsFailUnsent(t *testing.T) {
 	test(t, func(r *rig) {
 		for _, url := range []string{"", "server.test:80", "ftp://server.test", "http://", "http://server.test/%"} {
-			wantText(r.T, contract.Err(client(r.T, socket.NewTransport(url)).Once(r.Context(), 0)), do.ErrNotRun, "the URL")
+			wantText(r.T, sendertest.Err(client(r.T, socket.NewTransport(url)).Once(r.Context(), 0)), do.ErrNotRun, "the URL")
 		}
 		dialer := socket.Dialer{HTTPClient: r.httpClient(), PingInterval: -1}
-		wantText(r.T, contract.Err(client(r.T, dialer.NewTransport("ws://server.test")).Once(r.Context(), 0)), do.ErrNotRun, "PingInterval")
+		wantText(r.T, sendertest.Err(client(r.T, dialer.NewTransport("ws://server.test")).Once(r.Context(), 0)), do.ErrNotRun, "PingInterval")
 
 		dialer.PingInterval, dialer.Headers = 0, func(context.Context, http.Header) error { return io.ErrNoProgress }
-		contract.WantClass(r, contract.Err(client(r.T, dialer.NewTransport("ws://server.test")).Once(r.Context(), 0)), do.ErrNotRun, io.ErrNoProgress)
+		sendertest.WantClass(r, sendertest.Err(client(r.T, dialer.NewTransport("ws://server.test")).Once(r.Context(), 0)), do.ErrNotRun, io.ErrNoProgress)
 		r.want("dials", r.dialed(), 0)
 
 		r.down.Store(true)
 		dialer.Headers = nil
-		if err := contract.Err(client(r.T, dialer.NewTransport("ws://server.test?token=secret")).Once(r.Context(), 0)); strings.Contains(err.Error(), "secret") {
+		if err := sendertest.Err(client(r.T, dialer.NewTransport("ws://server.test?token=secret")).Once(r.Context(), 0)); strings.Contains(err.Error(), "secret") {
 			r.Errorf("%q shows the URL", err)
 		}
 	})
@@ -342,7 +342,7 @@ func TestCloseLetsCallsEnd(t *testing.T) {
 		if r.ok(<-errs); !r.wire(0).closed() {
 			r.Error("the connection is still open")
 		}
-		contract.Want(r, 2)(c.Again(r.Context(), 2))
+		sendertest.Want(r, 2)(c.Again(r.Context(), 2))
 		r.want("runs", r.impl.Runs(), 2)
 	})
 }
@@ -364,10 +364,10 @@ func TestClientFrames(t *testing.T) {
 			return nil
 		})))
 		ctx, cancel := context.WithTimeout(r.Context(), time.Second)
-		contract.Want(r, 8)(c.Once(do.WithKey(ctx, "k"), 7))
+		sendertest.Want(r, 8)(c.Once(do.WithKey(ctx, "k"), 7))
 		errs := begin(ctx, c.Once)
 		cancel()
-		contract.WantClass(r, <-errs, do.ErrOutcomeUnknown, context.Canceled)
+		sendertest.WantClass(r, <-errs, do.ErrOutcomeUnknown, context.Canceled)
 		synctest.Wait()
 	})
 }
@@ -379,7 +379,7 @@ func TestNonsenseFromTheServerIsDoubt(t *testing.T) {
 	} {
 		test(t, func(r *rig) {
 			r.servePeer(func(p peer) { p.next(); p.send(f) })
-			wantText(r.T, contract.Err(r.client(do.MaxRetries(0)).Once(r.Context(), 0)), do.ErrOutcomeUnknown, text)
+			wantText(r.T, sendertest.Err(r.client(do.MaxRetries(0)).Once(r.Context(), 0)), do.ErrOutcomeUnknown, text)
 		})
 	}
 }

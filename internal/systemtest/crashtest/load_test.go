@@ -102,14 +102,14 @@ func (l *load) call(ctx context.Context, n int) call {
 		c.token, c.err = bank.Transfer(ctx, n)
 	case increment:
 		c.counter = counters[round/len(l.routes)%len(counters)]
-		c.value, c.err = insist(do.WithKey(ctx, fmt.Sprint("increment-", n)), NewCounterNamespace(c.route.transport).GetByName(c.counter))
+		c.value, c.err = callUntilDone(do.WithKey(ctx, fmt.Sprint("increment-", n)), NewCounterNamespace(c.route.transport).GetByName(c.counter))
 	}
 	return c
 }
 
-// insist calls with one chosen key until it has the outcome, so that each counter
+// callUntilDone calls with one chosen key until it has the outcome, so that each counter
 // must end at exactly its number of calls.
-func insist(ctx context.Context, c Counter) (int, error) {
+func callUntilDone(ctx context.Context, c Counter) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
 	//do:ignore the key is chosen, and this caller must outlast any outage

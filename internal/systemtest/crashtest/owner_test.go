@@ -19,14 +19,14 @@ import (
 )
 
 // What a duplicate gets once the owner of its key has stopped inside the method.
-var successions = []succession{
+var takeoverCases = []takeoverCase{
 	{"unmarked", Bank.Notify, do.ErrReplayed},
 	{"replay=result", Bank.Charge, do.ErrOutcomeUnknown},
 	{"retryable and replay=result", Bank.Quote, nil},
 	{"transactional", Bank.Transfer, nil},
 }
 
-type succession struct {
+type takeoverCase struct {
 	kind kind
 	call func(Bank, context.Context, int) (string, error)
 	want error // nil if the method runs again
@@ -35,7 +35,7 @@ type succession struct {
 // A scene is two servers on one store, the first of which is inside the method.
 type scene struct {
 	*rig
-	succession
+	takeoverCase
 	owner, other *replica
 	first        chan call // what the owner's caller is told
 }
@@ -52,7 +52,7 @@ func forEachScene(t *testing.T, test func(*scene)) {
 	}
 	var all sync.WaitGroup
 	for name, source := range sources {
-		for _, c := range successions {
+		for _, c := range takeoverCases {
 			all.Go(func() {
 				t.Run(name+"/"+string(c.kind), func(t *testing.T) { test(newScene(newRig(t, source(t), 2), c)) })
 			})
@@ -61,8 +61,8 @@ func forEachScene(t *testing.T, test func(*scene)) {
 	all.Wait()
 }
 
-func newScene(r *rig, c succession) *scene {
-	s := &scene{rig: r, succession: c, owner: r.replicas[0], other: r.replicas[1], first: make(chan call, 1)}
+func newScene(r *rig, c takeoverCase) *scene {
+	s := &scene{rig: r, takeoverCase: c, owner: r.replicas[0], other: r.replicas[1], first: make(chan call, 1)}
 	check(r.t, os.WriteFile(s.holdFile(), nil, 0o600))
 	go func() { s.first <- s.ask(s.owner, do.MaxRetries(0)) }()
 	for {

@@ -60,7 +60,7 @@ func (b bank) Notify(_ context.Context, call int) (string, error) {
 	if _, err := fmt.Fprintln(b.effects, call, token); err != nil {
 		panic(err)
 	}
-	linger()
+	sleepBriefly()
 	for call == held && exists(b.effects.Name()+holdSuffix(os.Getpid())) {
 		time.Sleep(5 * time.Millisecond)
 	}
@@ -94,8 +94,8 @@ func exists(path string) bool {
 
 func isDeclined(call int) bool { return call%23 == 0 }
 
-// linger gives a signal time to land inside a method.
-func linger() { time.Sleep(retry.Jitter(2 * time.Millisecond)) }
+// sleepBriefly gives a signal time to land inside a method.
+func sleepBriefly() { time.Sleep(retry.Jitter(2 * time.Millisecond)) }
 
 type counter string
 
@@ -107,7 +107,7 @@ func (c counter) Increment(ctx context.Context) (value int, err error) {
 	if err := tx.QueryRowContext(ctx, `SELECT value FROM counters WHERE name = $1`, string(c)).Scan(&value); err != nil {
 		return 0, err
 	}
-	linger()
+	sleepBriefly()
 	_, err = tx.ExecContext(ctx, `UPDATE counters SET value = $1 WHERE name = $2`, value+1, string(c))
 	return value + 1, err
 }

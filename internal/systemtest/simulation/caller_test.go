@@ -62,7 +62,7 @@ func (w *world) planKey() {
 		w.calls++
 		c := &call{number: w.calls, key: k}
 		w.after(at, func() { w.call(c) })
-		at = min(at+pick(w, w.brief(), w.long()), storm-w.upTo(time.Second))
+		at = min(at+pick(w, w.shortDelay(), w.long()), storm-w.upTo(time.Second))
 	}
 }
 
@@ -99,14 +99,14 @@ func (w *world) call(c *call) {
 
 	var result string
 	var err error
-	w.outside(func() { result, err = k.method.call(NewServiceClient(l.transport, opts...), ctx, k.chosen, c.amount) })
+	w.unlocked(func() { result, err = k.method.call(NewServiceClient(l.transport, opts...), ctx, k.chosen, c.amount) })
 	c.result, c.err, c.ended = result, err, time.Now()
 	w.note(k, "%v returns %q, %v", c, result, err)
 }
 
-// callInCalm checks that the faults have left nothing behind. Each method works,
+// callAfterFaults checks that the faults have left nothing behind. Each method works,
 // whatever the caller's clock says, and so does each chosen key that never ran.
-func (w *world) callInCalm() {
+func (w *world) callAfterFaults() {
 	var keys []*key
 	for _, k := range w.keys {
 		if k.chosen != "" && len(k.runs) == 0 && !k.stranded {
@@ -123,7 +123,7 @@ func (w *world) callInCalm() {
 		}
 		c := &call{number: w.calls + i + 1, key: k}
 		if w.call(c); c.err != nil {
-			w.violate(k, failsInCalm, "%v: %v", c, c.err)
+			w.violate(k, failsWithoutFault, "%v: %v", c, c.err)
 		}
 	}
 }

@@ -67,7 +67,7 @@ func (w *world) drawOdds() {
 
 // draw returns one of the faults, or none, and counts it. k may be nil.
 func (w *world) draw(k *key, faults []fault) fault {
-	if w.calm {
+	if w.faultsStopped {
 		return none
 	}
 	x := w.rand.Float64()

@@ -34,7 +34,7 @@ func (p *proxy) serve(a do.Attempt) *do.Reply { return p.server.Serve(context.Ba
 // repeats a request, the stub hears a refusal and stamps afresh, and something is
 // held until the record has expired. Held for less, the method runs once.
 func TestRepeatedRefusedAndHeld(t *testing.T) {
-	shapes := map[string]shape{
+	behaviors := map[string]proxyBehavior{
 		"the second copy is refused, and the retry is held": func(p *proxy, a do.Attempt, hold time.Duration) *do.Reply {
 			p.serve(a)
 			p.delay = hold
@@ -47,7 +47,7 @@ func TestRepeatedRefusedAndHeld(t *testing.T) {
 			return p.serve(a)
 		},
 	}
-	for name, s := range shapes {
+	for name, s := range behaviors {
 		t.Run(name, func(t *testing.T) {
 			s.wantRuns(t, retention-10*time.Second, 1)
 			s.wantRuns(t, retention+10*time.Second, 2)
@@ -57,7 +57,7 @@ func TestRepeatedRefusedAndHeld(t *testing.T) {
 
 // The stub is not in doubt here, but its timeout forbids a new stamp.
 func TestAStaleCopyLongAfterTheRun(t *testing.T) {
-	shape(func(p *proxy, a do.Attempt, hold time.Duration) *do.Reply {
+	proxyBehavior(func(p *proxy, a do.Attempt, hold time.Duration) *do.Reply {
 		p.serve(a)
 		time.Sleep(hold)
 		return p.serve(a)
@@ -66,10 +66,10 @@ func TestAStaleCopyLongAfterTheRun(t *testing.T) {
 
 const retention = 5 * time.Minute // of random keys, by default
 
-// A shape is what a proxy does with the request that it repeats.
-type shape func(p *proxy, a do.Attempt, hold time.Duration) *do.Reply
+// A proxyBehavior is what a proxy does with the request that it repeats.
+type proxyBehavior func(p *proxy, a do.Attempt, hold time.Duration) *do.Reply
 
-func (s shape) wantRuns(t *testing.T, hold time.Duration, want int) {
+func (s proxyBehavior) wantRuns(t *testing.T, hold time.Duration, want int) {
 	fakeclock.Test(t, func(t *testing.T) {
 		impl := new(probe.Impl)
 		p := &proxy{server: probe.NewProbeDispatcher(impl, ledger.NewMemory())}

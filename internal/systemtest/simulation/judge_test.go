@@ -14,28 +14,28 @@ import (
 	"github.com/dogen/dogen/runtime/do"
 )
 
-// A breach is a way to break the promise.
-type breach string
+// A violationKind is a way to break the promise.
+type violationKind string
 
 const (
-	ranTwice       breach = "ran twice"
-	ranAfterAll    breach = "ErrNotRun, and it ran"
-	wrongOutcome   breach = "an outcome that no such run had"
-	replaysDiffer  breach = "two outcomes for one key"
-	noClass        breach = "a failure without exactly one class"
-	tooManySends   breach = "an attempt that the policy forbids"
-	changedAttempt breach = "attempts differ in key or body"
-	neverEnded     breach = "a call did not end"
-	failsInCalm    breach = "a call failed with no fault"
+	ranTwice          violationKind = "ran twice"
+	ranAfterAll       violationKind = "ErrNotRun, and it ran"
+	wrongOutcome      violationKind = "an outcome that no such run had"
+	replaysDiffer     violationKind = "two outcomes for one key"
+	noClass           violationKind = "a failure without exactly one class"
+	tooManySends      violationKind = "an attempt that the policy forbids"
+	changedAttempt    violationKind = "attempts differ in key or body"
+	neverEnded        violationKind = "a call did not end"
+	failsWithoutFault violationKind = "a call failed with no fault"
 )
 
 type violation struct {
 	key    *key
-	breach breach
+	kind   violationKind
 	detail string
 }
 
-func (w *world) violate(k *key, b breach, format string, args ...any) {
+func (w *world) violate(k *key, b violationKind, format string, args ...any) {
 	w.found = append(w.found, violation{k, b, fmt.Sprintf(format, args...)})
 }
 
@@ -61,7 +61,7 @@ const (
 	replayed     = "a stored outcome is replayed"
 	staleInDoubt = "stale while in doubt"
 	restamped    = "success after a new stamp"
-	usedAfterAll = "a key that never ran is used in the calm"
+	usedAfterAll = "a key that never ran is used once the faults stop"
 )
 
 var causes = []error{do.ErrReplayed, do.ErrKeyReused, do.ErrOverloaded, context.Canceled, context.DeadlineExceeded}
@@ -87,7 +87,7 @@ func (w *world) judgeRuns(k *key) {
 		for _, first := range k.runs[:i] {
 			if k.method.retryable && slices.Contains(second.rivals, first) {
 				w.seen[takenOver]++
-			} else if !w.excused(first, second) {
+			} else if !w.allowsBothRuns(first, second) {
 				w.violate(k, ranTwice, "%s by %v, and %s by %v", first.name, first.attempt, second.name, second.attempt)
 			}
 		}
@@ -127,7 +127,7 @@ func (w *world) judgeReplies(k *key) {
 			continue
 		}
 		for _, other := range runs {
-			if !w.excused(other, r) {
+			if !w.allowsBothRuns(other, r) {
 				w.violate(k, replaysDiffer, "%s, and %s", other.name, r.name)
 			}
 		}
@@ -218,10 +218,10 @@ func (w *world) judgeOutcome(c *call) {
 	}
 }
 
-// story returns a violation with the lines of the trace that bear on it.
-func (w *world) story(v violation) string {
+// describe returns a violation with the lines of the trace that bear on it.
+func (w *world) describe(v violation) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s: %s\n%v\n", v.breach, v.detail, w.trace[0])
+	fmt.Fprintf(&b, "%s: %s\n%v\n", v.kind, v.detail, w.trace[0])
 	from, to := v.key.calls[0].began.Sub(w.began), time.Duration(0)
 	for _, e := range w.trace {
 		if e.key == v.key {

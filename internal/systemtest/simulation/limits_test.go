@@ -18,8 +18,8 @@ const (
 	heldCopy    limit = "limit: a repeated request, a refusal, and a delay until the record expired"
 )
 
-// excused reports whether a limit lets one key have both runs.
-func (w *world) excused(first, second *run) bool {
+// allowsBothRuns reports whether a limit lets one key have both runs.
+func (w *world) allowsBothRuns(first, second *run) bool {
 	if second.began.Before(first.began) {
 		first, second = second, first
 	}

@@ -88,11 +88,11 @@ func (l *link) Send(ctx context.Context, sent *do.Attempt) (*do.Reply, error) {
 	defer l.mu.Unlock()
 	a := l.begin(ctx.Value(callKey{}).(*call), sent)
 	l.route(a)
-	noticed := l.brief()
+	noticed := l.shortDelay()
 	defer l.after(noticed, a.hangUp)
 
 	var got answer
-	l.outside(func() {
+	l.unlocked(func() {
 		select {
 		case got = <-a.answers:
 		case <-ctx.Done():
@@ -133,8 +133,8 @@ func (l *link) begin(c *call, sent *do.Attempt) *attempt {
 func (l *link) route(a *attempt) {
 	conn, hangUp := context.WithCancel(context.Background())
 	a.hangUp = hangUp
-	there := l.brief()
-	first := &arrival{attempt: a, conn: conn, back: l.brief(), fault: l.draw(a.call.key, linkFaults)}
+	there := l.shortDelay()
+	first := &arrival{attempt: a, conn: conn, back: l.shortDelay(), fault: l.draw(a.call.key, linkFaults)}
 	breakAfter := func(d time.Duration, err error) { l.after(d, func() { a.end(nil, err) }) }
 	switch first.fault {
 	case refused:
@@ -149,15 +149,15 @@ func (l *link) route(a *attempt) {
 		breakAfter(there, errReset)
 		there, first.silent, first.conn = l.long(), true, context.Background()
 	case cutLink:
-		breakAfter(there+l.brief(), errReset)
+		breakAfter(there+l.shortDelay(), errReset)
 	case slowReply:
 		first.back = l.long()
 	case repeated:
 		// The proxy holds both connections, and passes on one copy's reply.
 		a.repeated, first.conn = true, context.Background()
 		second := *first
-		second.silent, second.back = true, l.brief()
-		l.after(pick(l.world, l.brief(), l.long()), func() { l.deliver(&second) })
+		second.silent, second.back = true, l.shortDelay()
+		l.after(pick(l.world, l.shortDelay(), l.long()), func() { l.deliver(&second) })
 		there = pick(l.world, there, l.long())
 	}
 	l.after(there, func() { l.deliver(first) })
@@ -165,7 +165,7 @@ func (l *link) route(a *attempt) {
 
 func (l *link) deliver(a *arrival) {
 	p := pick(l.world, l.servers...)
-	p.spend(l.upTo(time.Millisecond))
+	p.elapse(l.upTo(time.Millisecond))
 	badGateway := &do.Reply{Status: http.StatusBadGateway, Foreign: true}
 	switch {
 	case p.dead && a.repeated:
@@ -181,7 +181,7 @@ func (l *link) deliver(a *arrival) {
 	a.process, a.arrived, p.serving[a] = p, time.Now(), true
 	l.note(k, "%v: arrives at server %d", a, p.place)
 	var reply *do.Reply
-	l.outside(func() { reply = p.dispatcher.Serve(context.WithValue(a.conn, arrivalKey{}, a), &shifted) })
+	l.unlocked(func() { reply = p.dispatcher.Serve(context.WithValue(a.conn, arrivalKey{}, a), &shifted) })
 	if delete(p.serving, a); p.dead {
 		return
 	}

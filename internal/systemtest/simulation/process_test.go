@@ -39,9 +39,9 @@ func (w *world) start(place int) *process {
 	return p
 }
 
-// plague brings faults on the server in one place until the calm.
-func (w *world) plague(place int) {
-	for !w.calm {
+// injectFaults crashes, pauses and cuts off one server until the faults stop.
+func (w *world) injectFaults(place int) {
+	for !w.faultsStopped {
 		w.sleep(w.upTo(10 * time.Second))
 		p, span := w.servers[place], w.upTo(4*lease)
 		f := w.draw(nil, processFaults)
@@ -55,13 +55,13 @@ func (w *world) plague(place int) {
 		}
 		w.note(nil, "that is server %d", place)
 		if f == pauses || f == storeDown {
-			p.trouble(span)
+			p.markTroubled(span)
 			w.sleep(span)
 			continue
 		}
 		if f == shutsDown {
 			ctx, cancel := context.WithTimeout(context.Background(), span)
-			w.outside(func() { _ = p.dispatcher.Shutdown(ctx) }) // what is left over dies next
+			w.unlocked(func() { _ = p.dispatcher.Shutdown(ctx) }) // what is left over dies next
 			cancel()
 			w.sleep(time.Microsecond)
 		}
@@ -77,7 +77,7 @@ func (p *process) end() {
 		return
 	}
 	p.dead = true
-	p.trouble(0)
+	p.markTroubled(0)
 	for _, k := range p.claims {
 		k.stranded = true
 	}
@@ -88,14 +88,14 @@ func (p *process) end() {
 	p.pending.Go(func() { _ = p.dispatcher.Shutdown(context.Background()) })
 }
 
-func (p *process) trouble(span time.Duration) {
+func (p *process) markTroubled(span time.Duration) {
 	if until := time.Now().Add(span); until.After(p.troubledUntil) {
 		p.troubledUntil = until
 	}
 }
 
-// spend lets d pass, and any pause that the process is then in.
-func (p *process) spend(d time.Duration) {
+// elapse lets d pass, and any pause that the process is then in.
+func (p *process) elapse(d time.Duration) {
 	p.sleep(d)
 	for time.Now().Before(p.pausedUntil) {
 		p.sleep(time.Until(p.pausedUntil) + d%time.Millisecond)
@@ -104,19 +104,19 @@ func (p *process) spend(d time.Duration) {
 
 var errStore = errors.New("the store did not answer")
 
-// reach makes one call to the store. k is nil if the key is not known.
-func (p *process) reach(k *key, what string, apply func() error) error {
+// callStore makes one call to the store. k is nil if the key is not known.
+func (p *process) callStore(k *key, what string, apply func() error) error {
 	if p.dead {
 		return errStore
 	}
-	f, there, back := p.draw(k, storeFaults), p.brief(), p.brief()
+	f, there, back := p.draw(k, storeFaults), p.shortDelay(), p.shortDelay()
 	if f == slowStore {
 		there, back = p.upTo(2*lease), p.upTo(2*lease)
 	}
 	if f != none {
-		p.trouble(there + back)
+		p.markTroubled(there + back)
 	}
-	p.spend(there)
+	p.elapse(there)
 	switch {
 	case p.dead, f == failsBefore, time.Now().Before(p.cutOffUntil):
 		return errStore
@@ -133,7 +133,7 @@ func (p *process) reach(k *key, what string, apply func() error) error {
 	}
 	err := apply()
 	p.note(k, "server %d: %s: %v", p.place, what, err)
-	if p.spend(back); p.dead || f == failsAfter {
+	if p.elapse(back); p.dead || f == failsAfter {
 		return errStore
 	}
 	return err
@@ -144,7 +144,7 @@ func (p *process) Claim(ctx context.Context, c ledger.Claim) (ledger.Record, err
 	defer p.mu.Unlock()
 	k := ctx.Value(arrivalKey{}).(*arrival).call.key
 	var record ledger.Record
-	err := p.reach(k, "claim", func() (err error) {
+	err := p.callStore(k, "claim", func() (err error) {
 		if record, err = p.store.Claim(ctx, c); err == nil {
 			p.seen["ledger answers "+record.State.String()]++
 		}
@@ -177,7 +177,7 @@ func (p *process) Release(ctx context.Context, c ledger.Claim) error {
 func (p *process) write(c ledger.Claim, what string, apply func() error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	err := p.reach(p.claims[c.Owner], what, apply)
+	err := p.callStore(p.claims[c.Owner], what, apply)
 	if errors.Is(err, ledger.ErrNotOwner) {
 		p.seen[fenced]++
 	}

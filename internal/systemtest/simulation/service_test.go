@@ -78,7 +78,7 @@ func (b body) run(ctx context.Context, amount int) (string, error) {
 	k := a.call.key
 	f := b.draw(k, methodFaults)
 	if f == triesAgain {
-		a.process.spend(b.brief())
+		a.process.elapse(b.shortDelay())
 		return "", do.TryAgain(errors.New("busy"), b.upTo(time.Second))
 	}
 
@@ -95,11 +95,11 @@ func (b body) run(ctx context.Context, amount int) (string, error) {
 
 	switch f {
 	case runsLong:
-		a.process.spend(b.upTo(4 * lease))
+		a.process.elapse(b.upTo(4 * lease))
 	case heedsContext:
 		timer := time.NewTimer(b.upTo(4 * lease))
 		defer timer.Stop()
-		b.outside(func() {
+		b.unlocked(func() {
 			select {
 			case <-timer.C:
 			case <-ctx.Done():
@@ -111,7 +111,7 @@ func (b body) run(ctx context.Context, amount int) (string, error) {
 			return "", fmt.Errorf("%s: %w", r.name, err)
 		}
 	default:
-		a.process.spend(b.brief())
+		a.process.elapse(b.shortDelay())
 	}
 	switch f {
 	case declines:

@@ -35,7 +35,7 @@ func TestSimulation(t *testing.T) {
 		w := play(t, seed)
 		if len(w.found) > 0 {
 			t.Fatalf("violation in seed %d: %s\nTo see it again: go test ./internal/systemtest/simulation -run TestSimulation -seed %[1]d -calls %[3]d",
-				seed, w.story(w.found[0]), callsPerWorld)
+				seed, w.describe(w.found[0]), callsPerWorld)
 		}
 		total += w.calls
 		for what, n := range w.seen {

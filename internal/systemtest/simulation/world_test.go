@@ -31,11 +31,11 @@ const (
 // of the fake clock, and so in one order. The world's own code holds mu, except
 // while it sleeps or is inside dogen.
 type world struct {
-	mu      sync.Mutex
-	pending sync.WaitGroup
-	rand    *rand.Rand
-	odds    map[fault]float64
-	calm    bool
+	mu            sync.Mutex
+	pending       sync.WaitGroup
+	rand          *rand.Rand
+	odds          map[fault]float64
+	faultsStopped bool
 
 	storage                  storage
 	keepsRandom, keepsChosen time.Duration
@@ -74,17 +74,17 @@ func simulate(seed uint64) *world {
 		w.planKey()
 	}
 	for place := range w.servers {
-		w.after(w.brief(), func() { w.plague(place) })
+		w.after(w.shortDelay(), func() { w.injectFaults(place) })
 	}
 	w.sleep(storm)
-	w.calm = true
-	if w.settles() {
-		w.callInCalm()
+	w.faultsStopped = true
+	if w.awaitCalls() {
+		w.callAfterFaults()
 	}
 	for _, p := range w.servers {
 		p.end()
 	}
-	w.outside(w.pending.Wait)
+	w.unlocked(w.pending.Wait)
 	w.judge()
 	return w
 }
@@ -123,12 +123,12 @@ func (w *world) newStore() *store {
 		opts = append(opts, ledger.MaxBytes(pick(w, 1000, 3000, 6000)))
 	}
 	s := &store{born: time.Now()}
-	w.outside(func() { s.Memory = ledger.NewMemory(opts...) })
+	w.unlocked(func() { s.Memory = ledger.NewMemory(opts...) })
 	return s
 }
 
-// settles waits for every call and stray request, and reports whether they ended.
-func (w *world) settles() bool {
+// awaitCalls waits for every call and stray request, and reports whether they ended.
+func (w *world) awaitCalls() bool {
 	// A call may have eleven attempts, each of them slow both ways.
 	w.sleep(30 * longest)
 	for _, k := range w.keys {
@@ -150,13 +150,13 @@ func (w *world) note(k *key, format string, args ...any) {
 	w.trace = append(w.trace, event{time.Since(w.began), k, format, args})
 }
 
-func (w *world) outside(f func()) {
+func (w *world) unlocked(f func()) {
 	w.mu.Unlock()
 	defer w.mu.Lock()
 	f()
 }
 
-func (w *world) sleep(d time.Duration) { w.outside(func() { time.Sleep(d) }) }
+func (w *world) sleep(d time.Duration) { w.unlocked(func() { time.Sleep(d) }) }
 
 // after does f in a goroutine of its own, once d has passed.
 func (w *world) after(d time.Duration, f func()) {
@@ -176,8 +176,8 @@ func (w *world) upTo(d time.Duration) time.Duration {
 	return time.Microsecond + time.Duration(w.rand.Int64N(int64(d)))
 }
 
-// brief returns the time that a healthy link, store or method takes.
-func (w *world) brief() time.Duration { return w.upTo(20 * time.Millisecond) }
+// shortDelay returns the time that a healthy link, store or method takes.
+func (w *world) shortDelay() time.Duration { return w.upTo(20 * time.Millisecond) }
 
 // long returns a delay of which each order of magnitude is as likely as the next.
 func (w *world) long() time.Duration {

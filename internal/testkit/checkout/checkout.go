@@ -1,5 +1,5 @@
-// Package checkout is for tests that treat the repository as a whole: it lists
-// its files, and runs programs as a user would.
+// Package checkout lets a test list and read the files of this repository, and
+// run programs in it as a user would.
 package checkout
 
 import (

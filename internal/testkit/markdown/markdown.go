@@ -1,5 +1,5 @@
-// Package markdown finds the code blocks, links and anchors of a page, so that
-// tests can hold the manual to the code.
+// Package markdown finds the code blocks, links and anchors of a Markdown page,
+// so that tests can check the manual against the code.
 package markdown
 
 import (

@@ -1,6 +1,7 @@
-// Package contract is the suite that every sender passes: what a stub and a
-// dispatcher promise together, whatever carries their attempts.
-package contract
+// Package sendertest is the test suite that every do.Sender must pass: it checks
+// what a stub and a dispatcher promise together, whatever carries their attempts.
+// It also has the assertions about a call's error that other tests share.
+package sendertest
 
 import (
 	"context"
