@@ -1,8 +1,10 @@
-// Package ledger is where a dispatcher remembers which calls it has let run.
+// Package ledger stores the idempotency keys of the calls that a server has run,
+// so that a retry does not run a method twice.
 //
-// It holds the contract, [Ledger], and a store for one process, [NewMemory].
-// The packages sqlite and postgres below it keep the promise across restarts
-// and replicas, and ledgertest checks a store of your own.
+// It defines the interface, [Ledger], and an in-memory store for one process,
+// [NewMemory]. The subpackages sqlite and postgres have stores that survive a
+// restart, and that replicas can share in the case of postgres. Package ledgertest
+// checks a store of your own.
 package ledger
 
 import (
@@ -10,17 +12,21 @@ import (
 	"errors"
 	"strconv"
 	"time"
+
+	"github.com/dogen/dogen/runtime/internal/store/claimstate"
 )
 
-// A Ledger keeps one record for each call that was let run. Its methods are
-// safe for concurrent use, atomic, and harmless to repeat: a caller that gets
-// an error cannot tell whether the change was made. All times are on the
-// store's own clock, to the microsecond.
+// A Ledger keeps one record for each call that was allowed to run. Its methods are
+// atomic and safe for concurrent use. They must also be safe to repeat, because a
+// caller that gets an error cannot tell whether the change was made. All times are
+// on the store's own clock, to the microsecond.
 //
-// A ledger that has forgotten refuses. It has two horizons, one for random keys
-// and one for chosen keys, which start when the store is created. A record is
-// dropped only after its date ([Claim.Date]) and never while its lease is live,
-// and dropping it raises the horizon of its kind to that date in the same step.
+// A ledger deletes old records, so it must refuse a call whose record it may have
+// deleted. For that it keeps a horizon: the time up to which it may have forgotten
+// calls. There is one horizon for random keys and one for chosen keys, and both
+// start when the store is created. A record is deleted only after its date
+// ([Claim.Date]), and never while its lease is live. Deleting it raises the
+// horizon of its kind to that date, in the same atomic step.
 type Ledger interface {
 	// Claim makes c.Owner the owner of the record c.ID if it may run, and
 	// otherwise says what stands in the way:
@@ -92,10 +98,11 @@ type Claim struct {
 // cannot be dropped before its stamp, so there has to be a bound.
 const MaxAhead = time.Minute
 
-// IsStale reports whether a claim that found no record must be refused: the
-// ledger may have forgotten its call, or its stamp is more than [MaxAhead]
-// ahead. The earlier of stamp and age counts. A claim with no stamp is never
-// stale.
+// IsStale reports whether a claim that found no record must be refused. That is so
+// if the call was first sent at or before the horizon, since the ledger may have
+// forgotten it, or if its stamp is more than [MaxAhead] ahead. The time of the
+// first send is the earlier of the stamp and now minus the age. A claim with no
+// stamp is never stale.
 func (c Claim) IsStale(now, horizon time.Time) bool {
 	if c.Stamp.IsZero() {
 		return false
@@ -132,12 +139,12 @@ type State int
 
 // The states. Only [Yours] lets a call run.
 const (
-	Yours     State = iota + 1 // the claim's owner owns the record
-	Taken                      // another owner, which stores no outcome
-	Running                    // another owner, which is alive
-	Abandoned                  // another owner, whose lease has lapsed
-	Finished                   // the outcome is stored
-	Stale                      // no record, and the ledger may have forgotten one
+	Yours     State = claimstate.Yours     // the claim's owner owns the record
+	Taken     State = claimstate.Taken     // another owner, which stores no outcome
+	Running   State = claimstate.Running   // another owner, which is alive
+	Abandoned State = claimstate.Abandoned // another owner, whose lease has lapsed
+	Finished  State = claimstate.Finished  // the outcome is stored
+	Stale     State = claimstate.Stale     // no record, and the ledger may have forgotten one
 )
 
 // String returns the state's name in lower case.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/policy"
+	"github.com/dogen/dogen/runtime/internal/store/claimstate"
 	"github.com/dogen/dogen/runtime/internal/store/retention"
 )
 
@@ -37,12 +38,12 @@ type Memory struct {
 	index    index
 	records  slab
 	outcomes map[slot][]byte
-	random   kind
-	chosen   kind
+	random   keyKind
+	chosen   keyKind
 }
 
-// A kind is the random keys, or the chosen ones.
-type kind struct {
+// A keyKind holds the records of one kind of key: random or chosen.
+type keyKind struct {
 	retention int64
 	horizon   int64
 	bytes     int
@@ -63,8 +64,8 @@ func NewMemory(opts ...MemoryOption) *Memory {
 	m.index.seed, m.index.records = maphash.MakeSeed(), &m.records
 	start := retention.FirstHorizon()
 	m.clock = start + 1
-	m.random = kind{retention: config.periods.Random.Microseconds(), horizon: start, queue: queue{records: &m.records}}
-	m.chosen = kind{retention: config.periods.Chosen.Microseconds(), horizon: start, queue: queue{records: &m.records}}
+	m.random = keyKind{retention: config.periods.Random.Microseconds(), horizon: start, queue: queue{records: &m.records}}
+	m.chosen = keyKind{retention: config.periods.Chosen.Microseconds(), horizon: start, queue: queue{records: &m.records}}
 	return m
 }
 
@@ -72,13 +73,13 @@ func NewMemory(opts ...MemoryOption) *Memory {
 func (m *Memory) Claim(_ context.Context, c Claim) (Record, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	now := time.UnixMicro(m.tick())
+	now := time.UnixMicro(m.advanceClock())
 	m.expire(&m.random)
 	m.expire(&m.chosen)
 	if s, ok := m.index.find(c.ID); ok {
-		return m.claimAgain(s, c, now), nil
+		return m.claimExisting(s, c, now), nil
 	}
-	k := m.kind(c.Chosen)
+	k := m.kindOf(c.Chosen)
 	if c.IsStale(now, time.UnixMicro(k.horizon)) {
 		return Record{State: Stale, Now: now}, nil
 	}
@@ -92,24 +93,19 @@ func (m *Memory) Claim(_ context.Context, c Claim) (Record, error) {
 	return Record{State: Yours, Fingerprint: c.Fingerprint}, nil
 }
 
-func (m *Memory) claimAgain(s slot, c Claim, now time.Time) Record {
+func (m *Memory) claimExisting(s slot, c Claim, now time.Time) Record {
 	r := m.records.at(s)
-	answer := Record{Fingerprint: r.fingerprint}
-	switch {
-	case r.finished:
-		answer.State, answer.Outcome = Finished, m.outcomes[s]
-	case r.owner == c.Owner:
-		answer.State = Yours
-	case r.leaseEnd == 0:
-		answer.State = Taken
-	case r.leaseEnd > m.clock:
-		answer.State = Running
-	case c.TakeOver && c.Fingerprint == r.fingerprint:
-		answer.State = Yours
+	state, takeOver := claimstate.Decide[State](claimstate.Facts{
+		Finished: r.finished, Leased: r.leaseEnd != 0, LeaseEnd: r.leaseEnd, Now: m.clock,
+		SameOwner: r.owner == c.Owner, SameFingerprint: r.fingerprint == c.Fingerprint, MayTakeOver: c.TakeOver,
+	})
+	if takeOver {
 		r.owner, r.leaseEnd, r.date = c.Owner, m.leaseEnd(c), max(r.date, c.Date(now).UnixMicro())
-		m.kind(r.chosen).queue.postpone(s, r.date)
-	default:
-		answer.State = Abandoned
+		m.kindOf(r.chosen).queue.postpone(s, r.date)
+	}
+	answer := Record{State: state, Fingerprint: r.fingerprint}
+	if state == Finished {
+		answer.Outcome = m.outcomes[s]
 	}
 	return answer
 }
@@ -118,7 +114,7 @@ func (m *Memory) claimAgain(s slot, c Claim, now time.Time) Record {
 func (m *Memory) Renew(_ context.Context, c Claim) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.tick()
+	m.advanceClock()
 	_, r := m.owned(c)
 	if r == nil || r.finished {
 		return ErrNotOwner
@@ -133,7 +129,7 @@ func (m *Memory) Finish(_ context.Context, c Claim, outcome []byte) error {
 	outcome = bytes.Clone(outcome)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.tick()
+	m.advanceClock()
 	s, r := m.owned(c)
 	if r == nil {
 		return ErrNotOwner
@@ -145,7 +141,7 @@ func (m *Memory) Finish(_ context.Context, c Claim, outcome []byte) error {
 		// Lease the record meanwhile, so that it is not dropped to make room for its own outcome.
 		leaseEnd := r.leaseEnd
 		r.leaseEnd = max(leaseEnd, m.clock+1)
-		if err := m.reserve(m.kind(r.chosen), outcomeCost+len(outcome)); err != nil {
+		if err := m.reserve(m.kindOf(r.chosen), outcomeCost+len(outcome)); err != nil {
 			r.leaseEnd = leaseEnd
 			return err
 		}
@@ -165,12 +161,12 @@ func (m *Memory) Release(_ context.Context, c Claim) error {
 	return nil
 }
 
-func (m *Memory) tick() int64 {
+func (m *Memory) advanceClock() int64 {
 	m.clock = max(m.clock, time.Now().UnixMicro())
 	return m.clock
 }
 
-func (m *Memory) kind(chosen bool) *kind {
+func (m *Memory) kindOf(chosen bool) *keyKind {
 	if chosen {
 		return &m.chosen
 	}
@@ -191,7 +187,7 @@ func (m *Memory) owned(c Claim) (slot, *record) {
 	return 0, nil
 }
 
-func (m *Memory) expire(k *kind) {
+func (m *Memory) expire(k *keyKind) {
 	for range expiriesPerClaim {
 		if !m.dropOldest(k, m.clock-k.retention) {
 			return
@@ -199,9 +195,9 @@ func (m *Memory) expire(k *kind) {
 	}
 }
 
-// reserve finds n bytes for k, dropping what it may. It drops no random key early
-// if dropping them all would not be enough.
-func (m *Memory) reserve(k *kind, n int) error {
+// reserve counts n more bytes against k, and drops old records to make room. It
+// drops no random key early if dropping them all would not be enough.
+func (m *Memory) reserve(k *keyKind, n int) error {
 	for m.random.bytes+m.chosen.bytes+n > m.maxBytes {
 		if m.dropOldest(&m.chosen, m.clock-m.chosen.retention) {
 			continue
@@ -215,7 +211,7 @@ func (m *Memory) reserve(k *kind, n int) error {
 }
 
 // dropOldest drops k's oldest record if it is dated before the given time.
-func (m *Memory) dropOldest(k *kind, before int64) bool {
+func (m *Memory) dropOldest(k *keyKind, before int64) bool {
 	for {
 		s, ok := k.queue.dueBefore(before)
 		if !ok {
@@ -233,7 +229,7 @@ func (m *Memory) dropOldest(k *kind, before int64) bool {
 
 func (m *Memory) remove(s slot) {
 	r := m.records.at(s)
-	k := m.kind(r.chosen)
+	k := m.kindOf(r.chosen)
 	k.bytes -= recordCost
 	if outcome, ok := m.outcomes[s]; ok {
 		k.bytes -= outcomeCost + len(outcome)

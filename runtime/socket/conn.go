@@ -28,8 +28,8 @@ const (
 
 var errSilent = errors.New("the peer has stopped answering pings")
 
-// An end is the client's or the server's part of a connection.
-type end interface {
+// An endpoint is the client's or the server's part of a connection.
+type endpoint interface {
 	// receive consumes the frame that p begins, if its kind is one that this end reads.
 	receive(p prefix) (known bool, err error)
 	// gather adds frames to a batch that is about to be written, and says whether
@@ -41,19 +41,20 @@ type end interface {
 
 // A conn is a stream of frames each way over one WebSocket.
 //
-// One goroutine at a time has the turn to write, and writes all that has gathered
-// in one message. So the more calls there are, the fewer system calls each costs.
+// Only one goroutine writes at a time, which is called having the turn. It writes
+// all the frames that have queued up in one message. So the more calls there are,
+// the fewer system calls each costs.
 type conn struct {
-	end  end
-	ws   *websocket.Conn
-	in   *bufio.Reader
-	wake chan struct{} // passes the turn to writeLoop
+	endpoint endpoint
+	ws       *websocket.Conn
+	in       *bufio.Reader
+	wake     chan struct{} // passes the turn to writeLoop
 
 	ended context.Context
 	fail  context.CancelCauseFunc // ends the connection; the first cause stands
 
 	added   atomic.Uint64 // counts what was given to write
-	heard   atomic.Uint64 // counts reads
+	reads   atomic.Uint64 // counts reads
 	writes  atomic.Uint64 // counts each write's start and its end, so it is odd during one
 	unacked atomic.Int64  // bytes read since the last write
 	paused  atomic.Bool   // we are not reading, so silence means nothing
@@ -63,15 +64,15 @@ type conn struct {
 
 	mu      sync.Mutex
 	out     []byte // frames to write
-	owePing bool
-	owePong bool
+	pingDue bool
+	pongDue bool
 	more    bool // there is something to write
 	writing bool // someone has the turn
 }
 
 // init readies c to gather frames. They are written once [conn.run] is called.
-func (c *conn) init(e end) {
-	c.end, c.wake, c.writing = e, make(chan struct{}, 1), true
+func (c *conn) init(e endpoint) {
+	c.endpoint, c.wake, c.writing = e, make(chan struct{}, 1), true
 	c.ended, c.fail = context.WithCancelCause(context.Background())
 }
 
@@ -83,7 +84,7 @@ func (c *conn) run(ws *websocket.Conn, pingInterval time.Duration) {
 	var loops sync.WaitGroup
 	loops.Go(c.writeLoop)
 	loops.Go(func() { c.fail(c.readLoop()) })
-	c.watch(pingInterval)
+	c.keepAlive(pingInterval)
 	_ = ws.CloseNow() // a closing handshake would wait for a peer that may be dead
 	loops.Wait()
 }
@@ -106,11 +107,11 @@ func (c *conn) Read(p []byte) (n int, err error) {
 			return 0, err // bytes that come with an error have not been unmasked
 		}
 	}
-	c.heard.Add(1)
+	c.reads.Add(1)
 	// The peer's ping may be stuck behind all that it is sending us.
 	if c.unacked.Add(int64(n)) >= maxMessage {
 		c.unacked.Store(0)
-		c.owe(&c.owePong)
+		c.requestFrame(&c.pongDue)
 	}
 	return n, nil
 }
@@ -121,10 +122,10 @@ func (c *conn) readLoop() error {
 		if err != nil {
 			return err
 		}
-		known, err := c.end.receive(p)
+		known, err := c.endpoint.receive(p)
 		if !known {
 			if p.kind == kindPing {
-				c.owe(&c.owePong)
+				c.requestFrame(&c.pongDue)
 			}
 			err = skip(c.in, p.head+p.body)
 		}
@@ -134,8 +135,9 @@ func (c *conn) readLoop() error {
 	}
 }
 
-// owe asks for a ping or a pong. They are flags, so they cannot pile up.
-func (c *conn) owe(frame *bool) {
+// requestFrame asks for a ping or a pong to be written. They are flags, so they
+// cannot pile up.
+func (c *conn) requestFrame(frame *bool) {
 	c.mu.Lock()
 	*frame = true
 	c.unlockAndWrite(false)
@@ -200,14 +202,14 @@ func (c *conn) writeBatch() {
 		return
 	}
 	batch := c.out
-	if c.owePing {
+	if c.pingDue {
 		batch = appendPrefix(batch, kindPing, 0)
 	}
-	if c.owePong {
+	if c.pongDue {
 		batch = appendPrefix(batch, kindPong, 0)
 	}
-	c.out, c.owePing, c.owePong = c.spare[:0], false, false
-	batch, c.more = c.end.gather(batch)
+	c.out, c.pingDue, c.pongDue = c.spare[:0], false, false
+	batch, c.more = c.endpoint.gather(batch)
 	c.mu.Unlock()
 	defer c.mu.Lock()
 	c.unacked.Store(0)
@@ -225,32 +227,32 @@ func (c *conn) writeBatch() {
 	}
 }
 
-// watch pings a silent peer and gives up on a dead one. It returns when the
+// keepAlive pings a silent peer and gives up on a dead one. It returns when the
 // connection ends. The pings are frames, since a proxy may answer WebSocket's
 // own on behalf of a server that is gone.
-func (c *conn) watch(interval time.Duration) {
+func (c *conn) keepAlive(interval time.Duration) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	var heard streak
+	var reads streak
 	for {
 		select {
 		case <-ticker.C:
 		case <-c.ended.Done():
 			return
 		}
-		c.end.tick() // before the ping, which would make an idle connection look busy
-		switch silent := heard.observe(c.heard.Load(), !c.paused.Load()); {
+		c.endpoint.tick() // before the ping, which would make an idle connection look busy
+		switch silent := reads.observe(c.reads.Load(), !c.paused.Load()); {
 		case silent >= deadAfter:
 			c.fail(errSilent)
 		case silent > 0:
-			c.shed()
-			c.owe(&c.owePing)
+			c.freeBuffers()
+			c.requestFrame(&c.pingDue)
 		}
 	}
 }
 
-// shed frees the buffers of an idle connection.
-func (c *conn) shed() {
+// freeBuffers frees the buffers of an idle connection.
+func (c *conn) freeBuffers() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.writing {

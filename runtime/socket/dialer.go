@@ -85,7 +85,7 @@ func problemReply(p *wire.Problem) *do.Reply {
 }
 
 // dial makes one handshake.
-func (d *Dialer) dial(ctx context.Context, target string, declared declaration) (*websocket.Conn, error) {
+func (d *Dialer) dial(ctx context.Context, target string, declared headerNames) (*websocket.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	header := http.Header{}
@@ -102,7 +102,7 @@ func (d *Dialer) dial(ctx context.Context, target string, declared declaration) 
 	}
 	switch {
 	case response != nil && response.StatusCode != http.StatusSwitchingProtocols:
-		return nil, &refusal{status: response.StatusCode, after: wire.RetryAfter(response.Header)}
+		return nil, &handshakeError{status: response.StatusCode, after: wire.RetryAfter(response.Header)}
 	case err != nil:
 		return nil, err
 	case !strings.EqualFold(ws.Subprotocol(), protocol):
@@ -118,14 +118,14 @@ type hookError struct{ err error }
 func (e hookError) Error() string { return "the Headers hook of the socket.Dialer failed" }
 func (e hookError) Unwrap() error { return e.err }
 
-// A refusal is an HTTP response to the handshake. No call was in that request,
+// A handshakeError is an HTTP response to the handshake. No call was in that request,
 // so whoever wrote the response, nothing ran.
-type refusal struct {
+type handshakeError struct {
 	status int
 	after  time.Duration
 }
 
-func (r *refusal) Error() string {
+func (r *handshakeError) Error() string {
 	text := fmt.Sprintf("the WebSocket handshake got HTTP status %d", r.status)
 	switch r.status {
 	case http.StatusMethodNotAllowed:
@@ -136,9 +136,9 @@ func (r *refusal) Error() string {
 	return text
 }
 
-// reply returns the refusal as a dispatcher would put it, if that tells the stub
-// more than "not sent" does: not to retry, or not yet.
-func (r *refusal) reply() *do.Reply {
+// reply turns the HTTP status into the reply that a dispatcher would give, if the
+// status tells the stub not to retry, or to wait first. Otherwise it returns nil.
+func (r *handshakeError) reply() *do.Reply {
 	code := wire.Unavailable
 	switch {
 	case r.status == http.StatusUnauthorized:

@@ -1,6 +1,6 @@
-// Package socket carries calls over WebSocket, many at once on one connection.
-// It is faster than HTTP and keeps the same promise. One line changes on each
-// side:
+// Package socket carries the calls of generated clients over WebSocket, many at
+// once on one connection. It is faster than HTTP, and retries are just as safe.
+// One line changes on each side:
 //
 //	mux.Handle(d.Path(), socket.NewHandler(d))
 //	client := cart.NewCartClient(socket.NewTransport("http://127.0.0.1:8080"))

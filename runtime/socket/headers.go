@@ -20,8 +20,8 @@ const perCall = "per-call"
 // maxDeclared is how many names a connection inherits from the one before it.
 const maxDeclared = 64
 
-// ofHandshake reports whether a header belongs to the handshake itself.
-func ofHandshake(name string) bool {
+// isHandshakeHeader reports whether a header belongs to the handshake itself.
+func isHandshakeHeader(name string) bool {
 	switch name {
 	case "Host", "Connection", "Upgrade", "Origin", "Content-Length", "Transfer-Encoding", "Expect":
 		return true
@@ -29,11 +29,11 @@ func ofHandshake(name string) bool {
 	return strings.HasPrefix(name, "Sec-Websocket-")
 }
 
-// A declaration is the names of the headers that a connection's calls may carry.
-// It does not change.
-type declaration []string
+// headerNames lists the headers that the calls on a connection may carry. A value
+// is never modified.
+type headerNames []string
 
-func (d declaration) covers(h http.Header) bool {
+func (d headerNames) covers(h http.Header) bool {
 	for name := range h {
 		if !slices.Contains(d, name) {
 			return false
@@ -42,8 +42,9 @@ func (d declaration) covers(h http.Header) bool {
 	return true
 }
 
-// with returns a declaration that covers h, and what d covers unless that is too much.
-func (d declaration) with(h http.Header) declaration {
+// with returns the names in h and in d. It leaves out those in d if there are more
+// than maxDeclared.
+func (d headerNames) with(h http.Header) headerNames {
 	if len(d) > maxDeclared {
 		d = nil
 	}
@@ -53,9 +54,9 @@ func (d declaration) with(h http.Header) declaration {
 }
 
 // addTo declares the names that the handshake has no value for.
-func (d declaration) addTo(handshake http.Header) {
+func (d headerNames) addTo(handshake http.Header) {
 	for _, name := range d {
-		if name = http.CanonicalHeaderKey(name); handshake[name] == nil && !ofHandshake(name) {
+		if name = http.CanonicalHeaderKey(name); handshake[name] == nil && !isHandshakeHeader(name) {
 			handshake.Set(name, perCall)
 		}
 	}

@@ -16,10 +16,10 @@ import (
 const (
 	// The pause before a dial is random, up to a ceiling that doubles between
 	// these with each connection in a row that breaks without a reply.
-	firstRedial = 10 * time.Millisecond
-	lastRedial  = time.Second
+	minRedialPause = 10 * time.Millisecond
+	maxRedialPause = time.Second
 
-	// maxMoves bounds the links that one attempt queues on, and the links that a
+	// maxMoves bounds the connections that one attempt queues on, and the connections that a
 	// route leaves in one second because of what they answered.
 	maxMoves = 8
 )
@@ -34,12 +34,13 @@ type sender struct {
 	routes map[string]*route
 }
 
-// A route is the succession of links to one service. It is guarded by sender.mu.
+// A route holds the current connection to one service, and the state of its
+// redialing. It is guarded by sender.mu.
 type route struct {
-	link    *link
-	ceiling time.Duration // of the last pause before a dial
-	moves   int           // since movesAt
-	movesAt time.Time
+	current  *clientConn
+	maxPause time.Duration // the upper bound of the last pause before a dial
+	moves    int           // since movesAt
+	movesAt  time.Time
 }
 
 func (s *sender) Send(ctx context.Context, a *do.Attempt) (*do.Reply, error) {
@@ -47,28 +48,28 @@ func (s *sender) Send(ctx context.Context, a *do.Attempt) (*do.Reply, error) {
 		return misconfigured("the arguments take more than 1 GiB").Send(ctx, a)
 	}
 	began := time.Now()
-	var turnedAway *link
+	var rejectedBy *clientConn
 	for range maxMoves {
 		if ctx.Err() != nil {
 			return nil, do.NotSent(context.Cause(ctx))
 		}
-		l := s.linkFor(a, turnedAway)
-		reply, err := l.send(ctx, a, began)
+		c := s.connFor(a, rejectedBy)
+		reply, err := c.send(ctx, a, began)
 		// Not errors.Is: the cause of ctx may be another call's failure, and wrap anything.
 		if err == errMoved { //nolint:errorlint // see above
-			turnedAway = l
+			rejectedBy = c
 			continue
 		}
-		if err == nil && blamesReplica(reply) {
-			s.moveOn(a.Service, l)
+		if err == nil && isReplicaFailure(reply) {
+			s.switchReplica(a.Service, c)
 		}
 		return reply, err
 	}
 	return nil, do.NotSent(errMoved)
 }
 
-// linkFor returns the link that is to carry a. All callers share one dial.
-func (s *sender) linkFor(a *do.Attempt, turnedAway *link) *link {
+// connFor returns the connection that is to carry a. All callers share one dial.
+func (s *sender) connFor(a *do.Attempt, rejectedBy *clientConn) *clientConn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r := s.routes[a.Service]
@@ -76,59 +77,59 @@ func (s *sender) linkFor(a *do.Attempt, turnedAway *link) *link {
 		r = new(route)
 		s.routes[a.Service] = r
 	}
-	var declared declaration
+	var declared headerNames
 	var pause time.Duration
-	if old := r.link; old != nil {
-		if old != turnedAway && old.declared.covers(a.Header) {
+	if old := r.current; old != nil {
+		if old != rejectedBy && old.declared.covers(a.Header) {
 			return old
 		}
 		old.retire()
-		declared, pause = r.succeed(old)
+		declared, pause = r.handOver(old)
 	}
-	r.link = s.newLink(a.Service, declared.with(a.Header), pause)
-	return r.link
+	r.current = s.newClientConn(a.Service, declared.with(a.Header), pause)
+	return r.current
 }
 
-// succeed returns what the successor of a link inherits, and how long it waits
-// before it dials.
-func (r *route) succeed(l *link) (declaration, time.Duration) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.answered {
-		r.ceiling = 0
+// handOver returns the header names that the next connection inherits from c, and
+// how long that connection waits before it dials.
+func (r *route) handOver(c *clientConn) (headerNames, time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.answered {
+		r.maxPause = 0
 	}
-	if l.brokeAt.IsZero() {
-		return l.declared, 0
+	if c.brokeAt.IsZero() {
+		return c.declared, 0
 	}
-	r.ceiling = min(max(2*r.ceiling, firstRedial), lastRedial)
-	pause := retry.Jitter(r.ceiling) - time.Since(l.brokeAt)
-	if !l.answered {
+	r.maxPause = min(max(2*r.maxPause, minRedialPause), maxRedialPause)
+	pause := retry.Jitter(r.maxPause) - time.Since(c.brokeAt)
+	if !c.answered {
 		return nil, pause // one of its names may be what failed the handshake
 	}
-	return l.declared, pause
+	return c.declared, pause
 }
 
-func (s *sender) newLink(service string, declared declaration, pause time.Duration) *link {
+func (s *sender) newClientConn(service string, declared headerNames, pause time.Duration) *clientConn {
 	target := s.base.JoinPath(service + "/").String()
-	return newLink(declared, func(l *link) { s.connect(l, target, pause) })
+	return newClientConn(declared, func(c *clientConn) { s.connect(c, target, pause) })
 }
 
-// connect is the life of a link.
-func (s *sender) connect(l *link, target string, pause time.Duration) {
-	retry.Sleep(l.ended, pause)
-	ws, err := s.dialer.dial(l.ended, target, l.declared)
+// connect dials for c, and serves the connection until it ends.
+func (s *sender) connect(c *clientConn, target string, pause time.Duration) {
+	retry.Sleep(c.ended, pause)
+	ws, err := s.dialer.dial(c.ended, target, c.declared)
 	if err != nil {
-		l.broke(err)
+		c.failAll(err)
 		return
 	}
 	// Callers do not wait for run to return: closing a TLS connection can block.
-	context.AfterFunc(l.ended, func() { l.broke(fmt.Errorf("the connection broke: %w", context.Cause(l.ended))) })
-	l.run(ws, s.dialer.PingInterval)
+	context.AfterFunc(c.ended, func() { c.failAll(fmt.Errorf("the connection broke: %w", context.Cause(c.ended))) })
+	c.run(ws, s.dialer.PingInterval)
 }
 
-// blamesReplica reports whether another replica might have served the attempt:
+// isReplicaFailure reports whether another replica might have served the attempt:
 // this one is shutting down, has lost its ledger, or is of an older version.
-func blamesReplica(reply *do.Reply) bool {
+func isReplicaFailure(reply *do.Reply) bool {
 	if reply.Status != http.StatusServiceUnavailable && reply.Status != http.StatusNotFound {
 		return false
 	}
@@ -136,32 +137,33 @@ func blamesReplica(reply *do.Reply) bool {
 	return err == nil && !p.Released // a method's own do.TryAgain says nothing of its replica
 }
 
-// moveOn leaves a link, so that the retry passes the load balancer again as it
-// would over HTTP. If all replicas answer alike, more handshakes would not help.
-func (s *sender) moveOn(service string, l *link) {
+// switchReplica retires a connection, so that the retry passes the load balancer
+// again as it would over HTTP. It does so at most maxMoves times a second: if all
+// replicas give the same answer, more handshakes would not help.
+func (s *sender) switchReplica(service string, c *clientConn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r := s.routes[service]
-	if r == nil || r.link != l {
+	if r == nil || r.current != c {
 		return
 	}
 	if time.Since(r.movesAt) > time.Second {
 		r.moves, r.movesAt = 0, time.Now()
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.retired && r.moves < maxMoves {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.retired && r.moves < maxMoves {
 		r.moves++
-		l.evict()
+		c.retireAndRequeue()
 	}
 }
 
-// Close retires every link. As with [do.HTTP], a later call connects again.
+// Close retires every connection. As with [do.HTTP], a later call connects again.
 func (s *sender) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range s.routes {
-		r.link.retire()
+		r.current.retire()
 	}
 	clear(s.routes)
 	return nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -82,6 +83,25 @@ func overrule(change func(*ledger.Verdict)) fault {
 	}}
 }
 
+// looksThenInserts checks for a record and creates it in two steps. No claim takes
+// the second step until two have taken the first, so the race always happens.
+func looksThenInserts() fault {
+	var looks atomic.Int32
+	twoLooked := make(chan struct{})
+	return fault{claim: func(b *broken, ctx context.Context, c ledger.Claim) (ledger.Record, error) {
+		before, _ := b.Ledger.Claim(ctx, probe(c))
+		if looks.Add(1) == 2 {
+			close(twoLooked)
+		}
+		<-twoLooked
+		record, err := b.Ledger.Claim(ctx, c)
+		if before.State == ledger.Stale && record.State == ledger.Running {
+			record.State = ledger.Yours
+		}
+		return record, err
+	}}
+}
+
 // verdictOf runs a check, and returns its first complaint.
 func verdictOf(t *testing.T, run func(*suite), f fault) string {
 	j := &judge{TB: t}
@@ -143,15 +163,7 @@ func TestTheSuiteFailsBrokenLedgers(t *testing.T) {
 		{"cuts outcomes short", "Outcomes", "65535 bytes", fault{finish: func(b *broken, ctx context.Context, c ledger.Claim, outcome []byte) error {
 			return b.Ledger.Finish(ctx, c, outcome[:min(len(outcome), 65535)])
 		}}},
-		{"looks, and then inserts", "Copies", "copies may run", fault{claim: func(b *broken, ctx context.Context, c ledger.Claim) (ledger.Record, error) {
-			before, _ := b.Ledger.Claim(ctx, probe(c))
-			time.Sleep(200 * time.Millisecond)
-			record, err := b.Ledger.Claim(ctx, c)
-			if before.State == ledger.Stale && record.State == ledger.Running {
-				record.State = ledger.Yours
-			}
-			return record, err
-		}}},
+		{"looks, and then inserts", "Copies", "copies may run", looksThenInserts()},
 		{"keeps a failed method's writes", "TransactVerdicts", "left 1 effects", overrule(func(v *ledger.Verdict) { v.KeepWrites = true })},
 		{"records every failure", "TransactLinearizable", "no order", overrule(func(v *ledger.Verdict) { v.Record = true })},
 		{"hides a failed commit", "TransactWaywardMethods", "reported no error", fault{

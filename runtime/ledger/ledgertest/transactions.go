@@ -17,7 +17,7 @@ var transactChecks = []check{
 	transactCheck("Duplicates", long, duplicatesOfTransaction),
 	transactCheck("Objects", long, objects),
 	transactCheck("PanicAndDeadline", long, panicAndDeadline),
-	transactCheck("WaywardMethods", long, waywardMethods),
+	transactCheck("WaywardMethods", long, misbehavingMethods),
 	transactCheck("Copies", long, func(s *suite) { copies(s, transactAndRecord) }),
 	transactCheck("RetriesRaceCollection", brief, func(s *suite) { raceCollection(s, transactAndRecord) }),
 	transactCheck("Linearizable", long, func(s *suite) { linearizable(s, true) }),
@@ -182,6 +182,8 @@ func objects(s *suite) {
 			defer inside.Add(-1)
 			_, err := tx.Exec("INSERT INTO ledgertest_effects SELECT count(*) + 1 FROM ledgertest_effects")
 			failure = errors.Join(failure, err)
+			// Gives a faulty store time to let a second call in. A correct store has no
+			// such event to wait for.
 			time.Sleep(2 * time.Millisecond)
 			return commit("")
 		})
@@ -223,8 +225,8 @@ func panicAndDeadline(s *suite) {
 	}
 }
 
-// waywardMethods end or break their transaction, and then report success.
-func waywardMethods(s *suite) {
+// misbehavingMethods end or break their transaction, and then report success.
+func misbehavingMethods(s *suite) {
 	for what, statements := range map[string][]string{
 		"calls Commit":               nil,
 		"calls Rollback":             nil,

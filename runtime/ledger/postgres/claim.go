@@ -10,27 +10,28 @@ import (
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
-// claim leaves the common case, a new record, to a group. A duplicate reads the
-// record by itself, and starts over if that has changed in between.
+// claim first tries to insert a new record, as part of a group commit. If a record
+// exists, it reads that in a transaction of its own, and starts over if the record
+// has changed in between.
 func (l *Ledger) claim(ctx context.Context, c ledger.Claim) (ledger.Record, error) {
 	for {
 		result, err := l.core.Write(ctx, sqlstore.Claim, c, nil)
 		if err != nil || result.Record.State != 0 {
 			return result.Record, err
 		}
-		var seen sighting
-		if err := l.updateAlone(ctx, func(b *pgx.Batch) { l.look(b, c, &seen) }); err != nil {
+		var found lookup
+		if err := l.updateAlone(ctx, func(b *pgx.Batch) { l.queueLookup(b, c, &found) }); err != nil {
 			return ledger.Record{}, err
 		}
-		if !seen.takeOver && seen.record.State != 0 {
-			return seen.record, nil
+		if !found.takeOver && found.record.State != 0 {
+			return found.record, nil
 		}
-		if seen.takeOver {
+		if found.takeOver {
 			var taken bool
 			if err := l.updateAlone(ctx, func(b *pgx.Batch) {
 				b.Queue(takeOverRecord, c.ID[:], c.Fingerprint[:], c.Stamp.UnixMicro(), sqlstore.Owner(c), c.Lease.Microseconds()).Exec(affected(&taken))
 			}); err != nil || taken {
-				return seen.record, err
+				return found.record, err
 			}
 		}
 	}
@@ -40,29 +41,37 @@ const takeOverRecord = `
 UPDATE dogen_records SET owner = $4, lease = ` + now + ` + nullif($5::bigint, 0), date = greatest(date, ` + now + `, $3)
 WHERE id = $1 AND fingerprint = $2 AND lease <= ` + now
 
-// A sighting is what a claim is told by the record as it is committed. Its state
-// is zero if nothing stands in the way.
-type sighting struct {
+// A lookup is the answer that the committed record gives to a claim. Its state is
+// zero if there is no record and no transaction has locked the ID.
+type lookup struct {
 	record   ledger.Record
 	takeOver bool
 }
 
-func (l *Ledger) look(b *pgx.Batch, c ledger.Claim, seen *sighting) {
+// markLocked corrects the answer when another transaction has the lock on the ID.
+// That transaction may be running the method, unless the record is finished or
+// taken. In those cases it is only another duplicate.
+func (found *lookup) markLocked() {
+	if state := found.record.State; state != ledger.Finished && state != ledger.Taken {
+		found.record.State, found.takeOver = ledger.Running, false
+	}
+}
+
+// queueLookup adds the statements that read c's record into found.
+func (l *Ledger) queueLookup(b *pgx.Batch, c ledger.Claim, found *lookup) {
 	var free bool
 	b.Queue("SELECT pg_try_advisory_xact_lock_shared($1)", l.lockOf(c.ID)).QueryRow(scan(&free))
 	b.Queue("SELECT "+sqlstore.RowColumns+", "+now+" FROM dogen_records WHERE id = $1", c.ID[:]).QueryRow(func(r pgx.Row) error {
 		var row sqlstore.Row
 		var at int64
-		*seen = sighting{}
+		*found = lookup{}
 		if err := r.Scan(append(row.Targets(), &at)...); err == nil {
-			seen.record, seen.takeOver = row.Answer(c, at)
+			found.record, found.takeOver = row.Answer(c, at)
 		} else if !errors.Is(err, pgx.ErrNoRows) {
 			return err
 		}
-		// A transaction that holds the ID may be running the method, unless the
-		// record forbids that, and it is only another duplicate.
-		if state := seen.record.State; !free && state != ledger.Finished && state != ledger.Taken {
-			seen.record.State, seen.takeOver = ledger.Running, false
+		if !free {
+			found.markLocked()
 		}
 		return nil
 	})

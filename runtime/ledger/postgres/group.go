@@ -20,12 +20,12 @@ const groupLockWait = 100 * time.Millisecond
 func (l *Ledger) commit(ctx context.Context, take func() []*sqlstore.Write, alone bool) error {
 	once := func(lockWait time.Duration) error {
 		return l.update(ctx, func(b *pgx.Batch) {
-			g := group{ledger: l, batch: b, guard: l.guard(lockWait, l.core.Wait)}
+			g := group{ledger: l, batch: b, setup: l.setupArgs(lockWait, l.core.Timeout)}
 			g.queue(take())
 		})
 	}
 	if alone {
-		return persist(ctx, l.own, func() error { return once(l.lockWait()) })
+		return retryTransient(ctx, l.ledgerDB, func() error { return once(l.lockWait()) })
 	}
 	return once(groupLockWait)
 }
@@ -37,22 +37,22 @@ func (l *Ledger) commit(ctx context.Context, take func() []*sqlstore.Write, alon
 type group struct {
 	ledger *Ledger
 	batch  *pgx.Batch
-	guard  []any // the arguments that each statement ends with
-	form   form
+	setup  []any // the arguments that each statement ends with
+	style  paramStyle
 	byID   map[ledger.Digest]*sqlstore.Write
 }
 
 func (g *group) queue(writes []*sqlstore.Write) {
-	if g.form.lone = len(writes) == 1; !g.form.lone {
-		g.batch.Queue(guardAndPlan, g.guard...)
-		g.guard = nil
+	if g.style.single = len(writes) == 1; !g.style.single {
+		g.batch.Queue(setupAndPlanQuery, g.setup...)
+		g.setup = nil
 	}
 	g.byID = make(map[ledger.Digest]*sqlstore.Write, len(writes))
 	var claims, changes, releases []*sqlstore.Write
 	for _, w := range writes {
 		if g.byID[w.Claim.ID] != nil {
 			// A claim that is left unanswered goes on to read the record.
-			w.Skipped = w.Op != sqlstore.Claim
+			w.RetryAlone = w.Op != sqlstore.Claim
 			continue
 		}
 		g.byID[w.Claim.ID] = w
@@ -70,11 +70,11 @@ func (g *group) queue(writes []*sqlstore.Write) {
 	}
 	if len(changes) > 0 {
 		outcomes := values(g, changes, func(w *sqlstore.Write) []byte { return w.Outcome })
-		g.guarded(changeRecords, values(g, changes, id), values(g, changes, owner), values(g, changes, lease), outcomes).
+		g.queueWithSetup(changeRecords, values(g, changes, id), values(g, changes, owner), values(g, changes, lease), outcomes).
 			Query(g.each(func(w *sqlstore.Write) { w.Matched = true }))
 	}
 	if len(releases) > 0 {
-		g.guarded(releaseRecords, values(g, releases, id), values(g, releases, owner))
+		g.queueWithSetup(releaseRecords, values(g, releases, id), values(g, releases, owner))
 	}
 }
 
@@ -82,7 +82,7 @@ func (g *group) queueClaims(claims []*sqlstore.Write) {
 	slices.SortFunc(claims, func(a, b *sqlstore.Write) int { return bytes.Compare(id(a), id(b)) })
 	fingerprints := values(g, claims, func(w *sqlstore.Write) []byte { return w.Claim.Fingerprint[:] })
 	locks := values(g, claims, func(w *sqlstore.Write) int64 { return g.ledger.lockOf(w.Claim.ID) })
-	g.guarded(insertRecords, values(g, claims, id), fingerprints, values(g, claims, owner), values(g, claims, chosen), values(g, claims, stamp), values(g, claims, lease), locks).
+	g.queueWithSetup(insertRecords, values(g, claims, id), fingerprints, values(g, claims, owner), values(g, claims, chosen), values(g, claims, stamp), values(g, claims, lease), locks).
 		Query(g.each(func(w *sqlstore.Write) { w.Record = sqlstore.Created(w.Claim) }))
 
 	stamped := slices.DeleteFunc(claims, func(w *sqlstore.Write) bool { return w.Claim.Stamp.IsZero() })
@@ -91,12 +91,12 @@ func (g *group) queueClaims(claims []*sqlstore.Write) {
 	}
 	ages := values(g, stamped, func(w *sqlstore.Write) int64 { return w.Claim.Age.Microseconds() })
 	var at int64
-	g.batch.Queue(undoStale[g.form], values(g, stamped, id), values(g, stamped, chosen), values(g, stamped, stamp), ages, ledger.MaxAhead.Microseconds()).
+	g.batch.Queue(undoStale[g.style], values(g, stamped, id), values(g, stamped, chosen), values(g, stamped, stamp), ages, ledger.MaxAhead.Microseconds()).
 		Query(g.each(func(w *sqlstore.Write) { w.Record = sqlstore.Stale(at) }, &at))
 }
 
-func (g *group) guarded(s statement, args ...any) *pgx.QueuedQuery {
-	return g.batch.Queue(s[g.form], append(args, g.guard...)...)
+func (g *group) queueWithSetup(s statement, args ...any) *pgx.QueuedQuery {
+	return g.batch.Queue(s[g.style], append(args, g.setup...)...)
 }
 
 // each reads rows that start with an ID, and calls f with the write for it.
@@ -114,12 +114,12 @@ func (g *group) each(f func(*sqlstore.Write), rest ...any) func(pgx.Rows) error 
 // lockOf returns the advisory lock that a transaction holds on a record.
 func (l *Ledger) lockOf(id ledger.Digest) int64 {
 	const mix = 0x9e3779b97f4a7c15
-	return int64(binary.BigEndian.Uint64(id[:8])*mix^binary.BigEndian.Uint64(id[8:])) ^ int64(l.space)<<32
+	return int64(binary.BigEndian.Uint64(id[:8])*mix^binary.BigEndian.Uint64(id[8:])) ^ int64(l.lockSpace)<<32
 }
 
-// values returns one field of the writes, as g's form passes it.
+// values returns one field of the writes, as g's paramStyle passes it.
 func values[T any](g *group, writes []*sqlstore.Write, field func(*sqlstore.Write) T) any {
-	if g.form.lone {
+	if g.style.single {
 		return field(writes[0])
 	}
 	column := make([]T, len(writes))

@@ -1,6 +1,7 @@
-// Package postgres keeps a ledger in PostgreSQL, through pgx. It
-// keeps the promise across restarts and across replicas. Every write is on disk
-// before it is acknowledged, even where synchronous_commit is off.
+// Package postgres stores a ledger of idempotency keys in PostgreSQL, through pgx.
+// A retry is recognized after a restart, and by any replica that shares the
+// database. Every write is on disk before it is acknowledged, even where
+// synchronous_commit is off.
 package postgres
 
 import (
@@ -25,13 +26,13 @@ const name = "postgres ledger"
 // A Ledger is a [ledger.Transactor] in PostgreSQL. It must be closed.
 type Ledger struct {
 	core *sqlstore.Core
-	// db serves transactional methods, and own the ledger's other statements.
+	// db serves transactional methods, and ledgerDB serves the ledger's other statements.
 	// They are one pool if it is the user's.
-	db, own *sql.DB
+	db, ledgerDB *sql.DB
 	// slots, unless nil, keeps transactions from taking all of a shared pool.
 	slots chan struct{}
-	// space tells this ledger's advisory locks from others in the database.
-	space int32
+	// lockSpace tells this ledger's advisory locks from others in the database.
+	lockSpace int32
 }
 
 var _ ledger.Transactor = (*Ledger)(nil)
@@ -52,9 +53,9 @@ func Open(ctx context.Context, dsn string, opts ...ledger.Option) (*Ledger, erro
 		db.SetMaxIdleConns(size)
 		return db
 	}
-	l := &Ledger{db: pool(16), own: pool(4)}
+	l := &Ledger{db: pool(16), ledgerDB: pool(4)}
 	if err := l.start(ctx, opts); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), l.db.Close(), l.own.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), l.db.Close(), l.ledgerDB.Close())
 	}
 	return l, nil
 }
@@ -65,7 +66,7 @@ func Open(ctx context.Context, dsn string, opts ...ledger.Option) (*Ledger, erro
 // Set db's size first, to 2 or more: transactional methods leave one connection
 // free, so that leases can be renewed.
 func OpenDB(ctx context.Context, db *sql.DB, opts ...ledger.Option) (*Ledger, error) {
-	l := &Ledger{db: db, own: db}
+	l := &Ledger{db: db, ledgerDB: db}
 	if size := db.Stats().MaxOpenConnections; size > 0 {
 		l.slots = make(chan struct{}, max(size-1, 1))
 	}
@@ -80,9 +81,9 @@ func (l *Ledger) start(ctx context.Context, opts []ledger.Option) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, sqlstore.LongWait)
+	ctx, cancel := context.WithTimeout(ctx, sqlstore.LongTimeout)
 	defer cancel()
-	conn, err := l.own.Conn(ctx)
+	conn, err := l.ledgerDB.Conn(ctx)
 	if err != nil {
 		return err
 	}
@@ -94,16 +95,16 @@ func (l *Ledger) start(ctx context.Context, opts []ledger.Option) error {
 	if err != nil {
 		return err
 	}
-	l.space = int32(crc32.ChecksumIEEE([]byte("dogen "+namespace))>>1 | 1<<30)
+	l.lockSpace = int32(crc32.ChecksumIEEE([]byte("dogen "+namespace))>>1 | 1<<30)
 	l.core = sqlstore.Start(sqlstore.Config{
-		Name:   name,
-		Wait:   sqlstore.DefaultWait,
-		Stuck:  "the server does not answer, a lock is held, or the pool has no free connection",
-		IsFull: func(err error) bool { return hasCode(err, diskFull) },
-		Commit: l.commit,
+		Name:        name,
+		Timeout:     sqlstore.DefaultTimeout,
+		TimeoutHint: "the server does not answer, a lock is held, or the pool has no free connection",
+		IsFull:      func(err error) bool { return hasCode(err, diskFull) },
+		Commit:      l.commit,
 	})
 	l.core.Collect(periods, l.collect)
-	l.core.Every(sweepInterval, "end abandoned transactions", l.sweep)
+	l.core.RunPeriodically(sweepInterval, "end abandoned transactions", l.sweep)
 	return nil
 }
 
@@ -128,10 +129,10 @@ func (l *Ledger) DB() *sql.DB { return l.db }
 // Close stops the ledger. It closes the database unless that came from [OpenDB].
 func (l *Ledger) Close() error {
 	l.core.Close()
-	if l.db == l.own {
+	if l.db == l.ledgerDB {
 		return nil
 	}
-	return errors.Join(l.db.Close(), l.own.Close())
+	return errors.Join(l.db.Close(), l.ledgerDB.Close())
 }
 
 // Claim implements [ledger.Ledger].
@@ -139,11 +140,11 @@ func (l *Ledger) Claim(ctx context.Context, c ledger.Claim) (ledger.Record, erro
 	if l.core.InTransaction(c.ID) {
 		return ledger.Record{State: ledger.Running}, nil
 	}
-	ctx, cancel := l.core.Bound(ctx)
+	ctx, cancel := l.core.WithTimeout(ctx)
 	defer cancel()
 	record, err := l.claim(ctx, c)
 	if err != nil {
-		return ledger.Record{}, l.core.Explain(ctx, err)
+		return ledger.Record{}, l.core.WrapError(ctx, err)
 	}
 	return record, nil
 }

@@ -2,68 +2,71 @@ package postgres
 
 import "fmt"
 
-// A form is a way to pass a group's values to a statement: in an array for each
-// parameter, or plainly if there is only one write. Unpacking arrays would
-// make a lone write slower than it is with no grouping at all.
-type form struct{ lone bool }
+// A paramStyle says how a group's values are passed to a statement: as an array
+// for each parameter, or as plain values if there is a single write. Unpacking
+// arrays would make a single write slower than it is with no grouping at all.
+type paramStyle struct{ single bool }
 
-// A statement has its text in both forms.
-type statement map[form]string
+// A statement has its SQL text in both parameter styles.
+type statement map[paramStyle]string
 
-func newStatement(text func(form) string) statement {
-	return statement{{lone: true}: text(form{lone: true}), {}: text(form{})}
+func newStatement(text func(paramStyle) string) statement {
+	return statement{{single: true}: text(paramStyle{single: true}), {}: text(paramStyle{})}
 }
 
-func (f form) pick(n int, sqlType, array string) string {
-	if f.lone {
+func (f paramStyle) param(n int, sqlType, array string) string {
+	if f.single {
 		return fmt.Sprintf("$%d::%s", n, sqlType)
 	}
 	return fmt.Sprintf(array, fmt.Sprintf("$%d::%s[]", n, sqlType))
 }
 
 // column is parameter n with a row for each write.
-func (f form) column(n int, sqlType string) string { return f.pick(n, sqlType, "unnest(%s)") }
+func (f paramStyle) column(n int, sqlType string) string { return f.param(n, sqlType, "unnest(%s)") }
 
 // ids matches the record of any write, given their IDs as the first parameter.
-func (f form) ids() string { return "id = " + f.pick(1, "bytea", "ANY (%s)") }
+func (f paramStyle) ids() string { return "id = " + f.param(1, "bytea", "ANY (%s)") }
 
-// its is parameter n of the write for this record. Unlike a join, it leaves the
-// planner no choice to get wrong.
-func (f form) its(n int, sqlType string) string {
-	return f.pick(n, sqlType, "(%s)[array_position($1, id)]")
+// valueForRow is parameter n of the write that belongs to the current row. Unlike
+// a join, it leaves the planner no choice to get wrong.
+func (f paramStyle) valueForRow(n int, sqlType string) string {
+	return f.param(n, sqlType, "(%s)[array_position($1, id)]")
 }
 
-// guard does for a lone write what a statement of its own does for a group. Its
-// parameters start at n.
-func (f form) guard(n int) string {
-	if !f.lone {
+// setup returns a condition that runs [setupCalls] inside the statement of a
+// single write, with parameters from $n on. A group runs them in a separate
+// statement.
+func (f paramStyle) setup(n int) string {
+	if !f.single {
 		return ""
 	}
-	return " AND (SELECT concat(" + guardCalls(n) + ") IS NOT NULL)"
+	return " AND (SELECT concat(" + setupCalls(n) + ") IS NOT NULL)"
 }
 
-// insertRecords passes over an ID that a transaction holds, rather than wait.
-var insertRecords = newStatement(func(f form) string {
+// insertRecords skips an ID that a transaction has locked, rather than wait for
+// it.
+var insertRecords = newStatement(func(f paramStyle) string {
 	return `
 INSERT INTO dogen_records (id, fingerprint, owner, chosen, date, lease)
 SELECT id, fingerprint, owner, chosen, greatest(` + now + `, stamp), ` + now + ` + nullif(lease, 0)
 FROM (SELECT ` + f.column(1, "bytea") + `, ` + f.column(2, "bytea") + `, ` + f.column(3, "bigint") + `, ` + f.column(4, "boolean") + `,
 	` + f.column(5, "bigint") + `, ` + f.column(6, "bigint") + `, ` + f.column(7, "bigint") + `
 ) AS claims (id, fingerprint, owner, chosen, stamp, lease, lock)
-WHERE pg_try_advisory_xact_lock_shared(lock)` + f.guard(8) + `
+WHERE pg_try_advisory_xact_lock_shared(lock)` + f.setup(8) + `
 ON CONFLICT DO NOTHING RETURNING id`
 })
 
-// undoStale is [ledger.Claim.IsStale] for the records just inserted. It has to
-// be a later statement than the insert: if a collector's commit is what let the
-// insert through, only a later snapshot shows the horizon that it raised.
-var undoStale = newStatement(func(f form) string {
+// undoStale deletes the records just inserted for which [ledger.Claim.IsStale]
+// holds. It must be a later statement than the insert. The insert may have
+// succeeded only because the collector had just deleted the old record, and only a
+// later snapshot shows the horizon that the collector raised.
+var undoStale = newStatement(func(f paramStyle) string {
 	stale := func(chosen, stamp, age string) string {
 		return fmt.Sprintf(`(%[2]s > %[4]s + $5 OR (least(%[2]s, %[4]s - %[3]s) >
 			(SELECT horizon FROM dogen_horizons AS h WHERE h.chosen = %[1]s)) IS NOT TRUE)`, chosen, stamp, age, now)
 	}
 	which := f.ids() + " AND " + stale("$2", "$3::bigint", "$4::bigint")
-	if !f.lone {
+	if !f.single {
 		which = `id = ANY (ARRAY(SELECT id FROM unnest($1::bytea[], $2::boolean[], $3::bigint[], $4::bigint[]) AS c (id, chosen, stamp, age)
 			WHERE ` + stale("c.chosen", "stamp", "age") + "))"
 	}
@@ -71,14 +74,14 @@ var undoStale = newStatement(func(f form) string {
 })
 
 // changeRecords finishes the records that are given an outcome, and renews the others.
-var changeRecords = newStatement(func(f form) string {
-	owner, lease, outcome := f.its(2, "bigint"), f.its(3, "bigint"), f.its(4, "bytea")
+var changeRecords = newStatement(func(f paramStyle) string {
+	owner, lease, outcome := f.valueForRow(2, "bigint"), f.valueForRow(3, "bigint"), f.valueForRow(4, "bytea")
 	return `
 UPDATE dogen_records SET lease = CASE WHEN ` + outcome + ` IS NULL THEN ` + now + ` + ` + lease + ` END, outcome = coalesce(outcome, ` + outcome + `)
-WHERE ` + f.ids() + ` AND owner = ` + owner + ` AND (outcome IS NULL OR ` + outcome + ` IS NOT NULL)` + f.guard(5) + `
+WHERE ` + f.ids() + ` AND owner = ` + owner + ` AND (outcome IS NULL OR ` + outcome + ` IS NOT NULL)` + f.setup(5) + `
 RETURNING id`
 })
 
-var releaseRecords = newStatement(func(f form) string {
-	return "DELETE FROM dogen_records WHERE " + f.ids() + " AND owner = " + f.its(2, "bigint") + " AND outcome IS NULL" + f.guard(3)
+var releaseRecords = newStatement(func(f paramStyle) string {
+	return "DELETE FROM dogen_records WHERE " + f.ids() + " AND owner = " + f.valueForRow(2, "bigint") + " AND outcome IS NULL" + f.setup(3)
 })

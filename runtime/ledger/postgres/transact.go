@@ -33,7 +33,7 @@ func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Meth
 	}
 	t := &transaction{ledger: l, claim: c}
 	defer func() { t.end() }()
-	err = persist(ctx, l.db, func() (err error) {
+	err = retryTransient(ctx, l.db, func() (err error) {
 		t.end()
 		t = &transaction{ledger: l, claim: c}
 		record, err = t.begin(ctx)
@@ -47,12 +47,12 @@ func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Meth
 	}
 
 	verdict := run(t.tx)
-	err = sqlstore.Settle(ctx, t.tx, c, verdict)
+	err = sqlstore.ApplyVerdict(ctx, t.tx, c, verdict)
 	if hasCode(err, noTransaction, noSavepoint) {
 		// The method sent COMMIT or ROLLBACK as text, and whatever it wrote after
 		// that is committed, so the key must not be left free.
 		t.end()
-		err = errors.Join(err, l.seal(ctx, c))
+		err = errors.Join(err, l.markTaken(ctx, c))
 	}
 	if err != nil || !verdict.Record {
 		return record, err
@@ -60,19 +60,22 @@ func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Meth
 	return record, t.tx.Commit()
 }
 
-// insertHeld makes a record that has no owner and no lease. Others see it so
-// only if the method commits by itself, and then it stays taken.
-const insertHeld = `
+// insertUnowned makes a record that has no owner and no lease. Other transactions
+// see it in that state only if the method commits by itself, and then the key
+// stays taken.
+const insertUnowned = `
 INSERT INTO dogen_records (id, fingerprint, chosen, date) VALUES ($1, $2, $3, greatest(` + now + `, $4)) ON CONFLICT DO NOTHING`
 
-func queueHeld(b *pgx.Batch, c ledger.Claim) *pgx.QueuedQuery {
-	return b.Queue(insertHeld, c.ID[:], c.Fingerprint[:], c.Chosen, c.Stamp.UnixMicro())
+func queueUnowned(b *pgx.Batch, c ledger.Claim) *pgx.QueuedQuery {
+	return b.Queue(insertUnowned, c.ID[:], c.Fingerprint[:], c.Chosen, c.Stamp.UnixMicro())
 }
 
-func (l *Ledger) seal(ctx context.Context, c ledger.Claim) error {
-	ctx, cancel := l.core.Bound(context.WithoutCancel(ctx))
+// markTaken makes sure that c's key has a record, so that no retry runs the method
+// again.
+func (l *Ledger) markTaken(ctx context.Context, c ledger.Claim) error {
+	ctx, cancel := l.core.WithTimeout(context.WithoutCancel(ctx))
 	defer cancel()
-	return l.updateAlone(ctx, func(b *pgx.Batch) { queueHeld(b, c) })
+	return l.updateAlone(ctx, func(b *pgx.Batch) { queueUnowned(b, c) })
 }
 
 // A transaction is one try at running a method.
@@ -123,21 +126,21 @@ func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error)
 	// database/sql closes the connection when the transaction's context ends, and
 	// Conn.Raw panics if that happens under it. So the transaction is not tied to
 	// ctx while the statements below are sent, which end with ctx by themselves.
-	life, abort := context.WithCancel(context.WithoutCancel(ctx))
-	untie := context.AfterFunc(ctx, abort)
+	txCtx, abort := context.WithCancel(context.WithoutCancel(ctx))
+	detach := context.AfterFunc(ctx, abort)
 	t.abort = func() {
-		untie()
+		detach()
 		abort()
 	}
-	if t.tx, err = t.conn.BeginTx(life, nil); err != nil {
-		return none, brokenError{err}
+	if t.tx, err = t.conn.BeginTx(txCtx, nil); err != nil {
+		return none, brokenConnError{err}
 	}
-	if !untie() {
+	if !detach() {
 		return none, ctx.Err()
 	}
-	defer func() { untie = context.AfterFunc(ctx, abort) }()
+	defer func() { detach = context.AfterFunc(ctx, abort) }()
 	var (
-		lease                   = max(cmp.Or(c.Lease, sqlstore.LongWait), sweepInterval)
+		lease                   = max(cmp.Or(c.Lease, sqlstore.LongTimeout), sweepInterval)
 		pid                     int32
 		locked                  bool
 		isolation, usersTimeout string
@@ -145,7 +148,7 @@ func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error)
 	if err := t.send(ctx, func(b *pgx.Batch) {
 		b.Queue("SELECT pg_backend_pid(), current_setting('transaction_isolation'), current_setting('lock_timeout')").
 			QueryRow(scan(&pid, &isolation, &usersTimeout))
-		b.Queue(guardOnly, l.guard(l.lockWait(), lease)...)
+		b.Queue(setupQuery, l.setupArgs(l.lockWait(), lease)...)
 		b.Queue("SELECT pg_try_advisory_xact_lock($1)", l.lockOf(c.ID)).QueryRow(scan(&locked))
 	}); err != nil {
 		return none, err
@@ -172,12 +175,10 @@ func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error)
 
 // duplicate answers a claim whose ID another transaction holds.
 func (t *transaction) duplicate(ctx context.Context) (ledger.Record, error) {
-	var seen sighting
-	err := t.send(ctx, func(b *pgx.Batch) { t.ledger.look(b, t.claim, &seen) })
-	if state := seen.record.State; state != ledger.Finished && state != ledger.Taken {
-		seen.record.State = ledger.Running
-	}
-	return seen.record, err
+	var found lookup
+	err := t.send(ctx, func(b *pgx.Batch) { t.ledger.queueLookup(b, t.claim, &found) })
+	found.markLocked()
+	return found.record, err
 }
 
 func (t *transaction) claimRecord(ctx context.Context, oneSnapshot bool) (ledger.Record, error) {
@@ -185,7 +186,7 @@ func (t *transaction) claimRecord(ctx context.Context, oneSnapshot bool) (ledger
 	var created bool
 	var horizon, at int64
 	if err := t.send(ctx, func(b *pgx.Batch) {
-		queueHeld(b, c).Exec(affected(&created))
+		queueUnowned(b, c).Exec(affected(&created))
 		// After the insert, for the reason given at undoStale.
 		const readHorizon = "SELECT horizon, " + now + " FROM dogen_horizons WHERE chosen = $1"
 		if !oneSnapshot {
@@ -210,27 +211,28 @@ func (t *transaction) claimRecord(ctx context.Context, oneSnapshot bool) (ledger
 	return sqlstore.Created(c), nil
 }
 
-// holdRecord checks again, under the row's lock, that the record may be had.
-const holdRecord = `
+// lockRecord checks again, under the row's lock, that this claim may have the
+// record.
+const lockRecord = `
 UPDATE dogen_records SET owner = NULL, lease = NULL, date = greatest(date, ` + now + `, $3)
 WHERE id = $1 AND outcome IS NULL AND (owner = $2 OR $4 AND lease <= ` + now + `)`
 
 func (t *transaction) claimExisting(ctx context.Context, oneSnapshot bool) (ledger.Record, error) {
 	c := t.claim
-	var seen sighting
-	if err := t.send(ctx, func(b *pgx.Batch) { t.ledger.look(b, c, &seen) }); err != nil {
+	var found lookup
+	if err := t.send(ctx, func(b *pgx.Batch) { t.ledger.queueLookup(b, c, &found) }); err != nil {
 		return ledger.Record{}, err
 	}
-	settled := seen.record.State != 0
-	if seen.record.State == ledger.Yours {
+	decided := found.record.State != 0
+	if found.record.State == ledger.Yours {
 		if err := t.send(ctx, func(b *pgx.Batch) {
-			b.Queue(holdRecord, c.ID[:], sqlstore.Owner(c), c.Stamp.UnixMicro(), seen.takeOver).Exec(affected(&settled))
+			b.Queue(lockRecord, c.ID[:], sqlstore.Owner(c), c.Stamp.UnixMicro(), found.takeOver).Exec(affected(&decided))
 		}); err != nil {
 			return ledger.Record{}, err
 		}
 	}
-	if !settled { // released, collected or renewed in between
+	if !decided { // released, collected or renewed in between
 		return t.claimRecord(ctx, oneSnapshot)
 	}
-	return seen.record, nil
+	return found.record, nil
 }

@@ -1,6 +1,7 @@
-// Package sqlite keeps a ledger in an SQLite file, through modernc.org/sqlite,
-// which needs no cgo. It keeps the promise across restarts of a service that
-// runs on one machine. Every write is on disk before it is acknowledged.
+// Package sqlite stores a ledger of idempotency keys in an SQLite file, through
+// modernc.org/sqlite, which needs no cgo. It suits a service on one machine: a
+// retry is recognized even after a restart. Every write is on disk before it is
+// acknowledged.
 package sqlite
 
 import (
@@ -31,7 +32,7 @@ type Ledger struct {
 	db     *sql.DB
 	writer *writer
 	// Transactions queue here, so that only one is ever ahead of a renewal.
-	transactions turn
+	transactions fifoLock
 	close        func() error
 }
 
@@ -115,11 +116,11 @@ func open(ctx context.Context, db *sql.DB, path string, opts []ledger.Option) (*
 			return nil, errors.Join(err, w.close())
 		}
 	}
-	l := &Ledger{db: db, writer: w, transactions: newTurn()}
+	l := &Ledger{db: db, writer: w, transactions: newFIFOLock()}
 	l.core = sqlstore.Start(sqlstore.Config{
-		Name: name,
-		Wait: sqlstore.DefaultWait,
-		Stuck: "the database is locked by another writer, or has no free connection " +
+		Name:    name,
+		Timeout: sqlstore.DefaultTimeout,
+		TimeoutHint: "the database is locked by another writer, or has no free connection " +
 			"(a transactional method cannot call a dispatcher whose ledger is in the same file)",
 		IsFull: func(err error) bool { return hasCode(err, sqlite3.SQLITE_FULL) },
 		Commit: w.commit,
@@ -135,7 +136,7 @@ func open(ctx context.Context, db *sql.DB, path string, opts []ledger.Option) (*
 	return l, nil
 }
 
-// A setting is a pragma for which more is safer.
+// A setting is a pragma for which a higher value is safer.
 type setting struct {
 	pragma string
 	value  int64
@@ -145,7 +146,7 @@ func (s setting) String() string { return fmt.Sprintf("%s = %d", s.pragma, s.val
 
 // settings are the least that a connection needs for writing to the ledger.
 var settings = []setting{
-	{"busy_timeout", sqlstore.LongWait.Milliseconds()},
+	{"busy_timeout", sqlstore.LongTimeout.Milliseconds()},
 	{"synchronous", 3}, // EXTRA: FULL, and the removal of a rollback journal is synced too
 	{"fullfsync", 1},   // or macOS leaves data in the drive's cache
 }
@@ -180,11 +181,11 @@ func (l *Ledger) Claim(ctx context.Context, c ledger.Claim) (ledger.Record, erro
 	if l.core.InTransaction(c.ID) {
 		return ledger.Record{State: ledger.Running}, nil
 	}
-	ctx, cancel := l.core.Bound(ctx)
+	ctx, cancel := l.core.WithTimeout(ctx)
 	defer cancel()
 	result, err := l.core.Write(ctx, sqlstore.Claim, c, nil)
 	if err != nil {
-		return ledger.Record{}, l.core.Explain(ctx, err)
+		return ledger.Record{}, l.core.WrapError(ctx, err)
 	}
 	return result.Record, nil
 }

@@ -18,26 +18,26 @@ func (l *Ledger) Transact(ctx context.Context, c ledger.Claim, run func(*sql.Tx)
 }
 
 func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Method) (none ledger.Record, err error) {
-	giveBack, err := hold(ctx, l.transactions)
+	unlock, err := lockUntilDone(ctx, l.transactions)
 	if err != nil {
 		return none, err
 	}
-	defer giveBack()
+	defer unlock()
 	conn, err := l.db.Conn(ctx)
 	if err != nil {
 		return none, err
 	}
 	defer conn.Close()
-	restore, err := strengthen(ctx, conn)
+	restore, err := raiseSettings(ctx, conn)
 	defer restore()
 	if err != nil {
 		return none, err
 	}
-	giveWriter, err := hold(ctx, l.writer.turn)
+	unlockWriter, err := lockUntilDone(ctx, l.writer.fileLock)
 	if err != nil {
 		return none, err
 	}
-	defer giveWriter()
+	defer unlockWriter()
 
 	// After some failures SQLite rolls back by itself. If the method carried on,
 	// each of its later statements would commit alone, with the key free.
@@ -59,7 +59,7 @@ func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Meth
 	if !verdict.Record {
 		return record, nil
 	}
-	if err := sqlstore.Settle(ctx, tx, c, verdict); err != nil {
+	if err := sqlstore.ApplyVerdict(ctx, tx, c, verdict); err != nil {
 		return none, err
 	}
 	if err := onCommit(conn, nil); err != nil {
@@ -68,16 +68,17 @@ func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Meth
 	return record, tx.Commit()
 }
 
-// hold takes a turn until ctx ends, when database/sql rolls back, so that a
-// method which ignores its deadline holds up nobody else.
-func hold(ctx context.Context, t turn) (giveBack func(), err error) {
-	if err := t.take(ctx); err != nil {
+// lockUntilDone takes t, and releases it when unlock is called or ctx ends.
+// database/sql rolls back when ctx ends, so a method that ignores its deadline
+// blocks nobody else.
+func lockUntilDone(ctx context.Context, t fifoLock) (unlock func(), err error) {
+	if err := t.lock(ctx); err != nil {
 		return nil, err
 	}
-	stop := context.AfterFunc(ctx, t.give)
+	stop := context.AfterFunc(ctx, t.unlock)
 	return func() {
 		if stop() {
-			t.give()
+			t.unlock()
 		}
 	}, nil
 }
@@ -104,8 +105,9 @@ func claimIn(ctx context.Context, tx *sql.Tx, c ledger.Claim) (ledger.Record, er
 	return record, err
 }
 
-// strengthen gives a connection, for a while, the [settings] that it lacks.
-func strengthen(ctx context.Context, conn *sql.Conn) (restore func(), err error) {
+// raiseSettings raises each pragma of conn that is below its value in [settings].
+// restore puts the old values back.
+func raiseSettings(ctx context.Context, conn *sql.Conn) (restore func(), err error) {
 	undo := ""
 	restore = func() {
 		if undo != "" {

@@ -13,13 +13,13 @@ import (
 	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 )
 
-// A turn is a lock that is given in order of arrival. SQLite's own lock is
+// A fifoLock is a lock that is granted in order of arrival. SQLite's own lock is
 // polled, so a busy writer would starve the others.
-type turn chan struct{}
+type fifoLock chan struct{}
 
-func newTurn() turn { return make(turn, 1) }
+func newFIFOLock() fifoLock { return make(fifoLock, 1) }
 
-func (t turn) take(ctx context.Context) error {
+func (t fifoLock) lock(ctx context.Context) error {
 	select {
 	case t <- struct{}{}:
 		return nil
@@ -28,12 +28,12 @@ func (t turn) take(ctx context.Context) error {
 	}
 }
 
-func (t turn) give() { <-t }
+func (t fifoLock) unlock() { <-t }
 
 // A writer is the ledger's own connection, with its statements kept prepared.
 type writer struct {
-	// turn stands for the file's write lock within this process.
-	turn turn
+	// fileLock stands for the file's write lock within this process.
+	fileLock fifoLock
 
 	mu       sync.Mutex // held during a transaction, so that close waits for it
 	db       *sql.DB
@@ -45,7 +45,7 @@ type writer struct {
 const writerSettings = "PRAGMA busy_timeout = 0; PRAGMA cache_size = -65536"
 
 func openWriter(ctx context.Context, uri string, wal bool) (*writer, error) {
-	ctx, cancel := context.WithTimeout(ctx, sqlstore.LongWait)
+	ctx, cancel := context.WithTimeout(ctx, sqlstore.LongTimeout)
 	defer cancel()
 	db, err := sql.Open("sqlite", uri)
 	if err != nil {
@@ -55,7 +55,7 @@ func openWriter(ctx context.Context, uri string, wal bool) (*writer, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	w := &writer{turn: newTurn(), db: db, conn: conn, prepared: map[string]*sql.Stmt{}}
+	w := &writer{fileLock: newFIFOLock(), db: db, conn: conn, prepared: map[string]*sql.Stmt{}}
 	if err := w.setUp(ctx, wal); err != nil {
 		if ctx.Err() != nil {
 			err = fmt.Errorf("waiting for the database, which may be locked: %w", ctx.Err())
@@ -67,7 +67,7 @@ func openWriter(ctx context.Context, uri string, wal bool) (*writer, error) {
 
 func (w *writer) setUp(ctx context.Context, wal bool) error {
 	// Not in the URI: these wait for a lock, and opening cannot be interrupted.
-	if _, err := strengthen(ctx, w.conn); err != nil {
+	if _, err := raiseSettings(ctx, w.conn); err != nil {
 		return err
 	}
 	if err := prepareFile(ctx, w.conn); err != nil {
@@ -76,7 +76,7 @@ func (w *writer) setUp(ctx context.Context, wal bool) error {
 	if _, err := w.conn.ExecContext(ctx, writerSettings); err != nil || !wal {
 		return err
 	}
-	return w.lock(ctx, "PRAGMA journal_mode = WAL")
+	return w.execWhenFree(ctx, "PRAGMA journal_mode = WAL")
 }
 
 func (w *writer) close() error {
@@ -108,10 +108,10 @@ func (w *writer) Exec(query string, args ...any) (sql.Result, error) {
 	return stmt.Exec(args...)
 }
 
-// lock runs a statement that needs a lock which another connection may hold.
+// execWhenFree runs a statement that needs a lock which another connection may hold.
 // SQLite's own waiting backs off to a tenth of a second, and would lose every
 // race against a busy process.
-func (w *writer) lock(ctx context.Context, query string) error {
+func (w *writer) execWhenFree(ctx context.Context, query string) error {
 	for pause := time.Millisecond; ; pause = min(pause+pause/16, 10*time.Millisecond) {
 		if _, err := w.Exec(query); !hasCode(err, sqlite3.SQLITE_BUSY) {
 			return err
@@ -134,18 +134,18 @@ func (w *writer) Query(query string, args ...any) (*sql.Rows, error) {
 
 // update runs f under the file's write lock, and commits.
 func (w *writer) update(ctx context.Context, f func(*records) error) error {
-	if err := w.turn.take(ctx); err != nil {
+	if err := w.fileLock.lock(ctx); err != nil {
 		return err
 	}
-	defer w.turn.give()
+	defer w.fileLock.unlock()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err := w.lock(ctx, "BEGIN IMMEDIATE"); err != nil {
+	if err := w.execWhenFree(ctx, "BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
 	err := f(newRecords(w))
 	if err == nil {
-		err = w.lock(ctx, "COMMIT")
+		err = w.execWhenFree(ctx, "COMMIT")
 	}
 	if err != nil {
 		_, _ = w.Exec("ROLLBACK") // fails if SQLite has rolled back by itself

@@ -1,4 +1,5 @@
-// Package pgdsn keeps a PostgreSQL password out of errors.
+// Package pgdsn reports a malformed PostgreSQL connection string (DSN) without
+// revealing its password.
 package pgdsn
 
 import (

@@ -1,4 +1,5 @@
-// Package retention holds the settings that dogen's own ledgers share.
+// Package retention says how long the memory, SQLite and PostgreSQL ledgers keep
+// their records.
 package retention
 
 import (

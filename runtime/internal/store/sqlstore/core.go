@@ -1,6 +1,6 @@
-// Package sqlstore is what the SQLite and PostgreSQL ledgers share: group
-// commit, the bounds on waiting, the reading of a record, the course of a
-// transaction, and the collector's schedule.
+// Package sqlstore holds the code that the SQLite and PostgreSQL ledgers share. It
+// batches writes into one commit, applies timeouts, reads records, runs
+// transactional methods, and schedules the deletion of expired records.
 package sqlstore
 
 import (
@@ -16,13 +16,13 @@ import (
 )
 
 const (
-	// DefaultWait bounds the wait for a lock, a connection or an answer. It is
+	// DefaultTimeout bounds the wait for a lock, a connection or an answer. It is
 	// half of a call's default timeout, which leaves time for a retry.
-	DefaultWait = 5 * time.Second
+	DefaultTimeout = 5 * time.Second
 
-	// LongWait bounds what nobody is waiting to retry: start-up, a round of
-	// collection, and the commit of a method's writes.
-	LongWait = 30 * time.Second
+	// LongTimeout limits the work that no caller is waiting to retry: start-up, a
+	// round of deleting expired records, and the commit of a method's writes.
+	LongTimeout = 30 * time.Second
 )
 
 var errClosed = errors.New("the ledger is closed")
@@ -31,35 +31,35 @@ var errClosed = errors.New("the ledger is closed")
 type Config struct {
 	// Name starts every error.
 	Name string
-	// Wait is the bound on each operation.
-	Wait time.Duration
-	// Stuck says what it means for this store when Wait runs out.
-	Stuck string
+	// Timeout limits each operation.
+	Timeout time.Duration
+	// TimeoutHint names the likely causes of a timeout in this store, for errors.
+	TimeoutHint string
 	// IsFull reports whether a driver's error means that there is no room.
 	IsFull func(error) bool
-	// Commit applies writes in one durable transaction. It calls take once, as
-	// late as it can, so that writes which arrive while it waits are included.
-	// With alone set, nobody is queued behind it, and it may wait for locks.
+	// Commit applies writes in one durable transaction. It calls take once, as late
+	// as it can, so that writes which arrive while it waits are included. If alone
+	// is true, no other write is queued behind this one, so it may wait for locks.
 	Commit func(ctx context.Context, take func() []*Write, alone bool) error
 }
 
-// A Core runs one open ledger.
+// A Core holds the write queue and the background goroutines of one open ledger.
 type Core struct {
 	Config
-	stuck error
+	errTimeout error
 
-	life    context.Context
-	end     context.CancelFunc
+	ctx     context.Context // ends at Close
+	cancel  context.CancelFunc
 	workers sync.WaitGroup
 
-	queue queue
-	holds holds
+	queue        queue
+	transactions txTable
 }
 
 // Start returns a running core, which must be closed.
 func Start(config Config) *Core {
-	k := &Core{Config: config, stuck: fmt.Errorf("gave up after %v: %s", config.Wait, config.Stuck)}
-	k.life, k.end = context.WithCancel(context.Background())
+	k := &Core{Config: config, errTimeout: fmt.Errorf("gave up after %v: %s", config.Timeout, config.TimeoutHint)}
+	k.ctx, k.cancel = context.WithCancel(context.Background())
 	k.queue.wake = make(chan struct{}, 1)
 	k.workers.Go(k.commitGroups)
 	return k
@@ -67,27 +67,27 @@ func Start(config Config) *Core {
 
 // Close stops the work in the background, and fails the writes that wait.
 func (k *Core) Close() {
-	k.end()
+	k.cancel()
 	k.workers.Wait()
 }
 
-// Bound limits ctx to the time that one operation may take.
-func (k *Core) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, k.Wait, k.stuck)
+// WithTimeout limits ctx to the time that one operation may take.
+func (k *Core) WithTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, k.Timeout, k.errTimeout)
 }
 
-// Explain turns the failure of an operation under ctx into what its caller is
-// told. Drivers report an ended context in many ways, none with its cause.
-func (k *Core) Explain(ctx context.Context, err error) error {
+// WrapError returns the error to report for an operation that failed under ctx. If
+// ctx has ended it reports the context's cause, which drivers leave out.
+func (k *Core) WrapError(ctx context.Context, err error) error {
 	switch {
 	case err == nil || errors.Is(err, ledger.ErrNotOwner):
 		return err
-	case k.life.Err() != nil:
+	case k.ctx.Err() != nil:
 		err = errClosed
-	case errors.Is(context.Cause(ctx), k.stuck):
+	case errors.Is(context.Cause(ctx), k.errTimeout):
 		err = context.Cause(ctx)
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		err = fmt.Errorf("%w, perhaps because %s", ctx.Err(), k.Stuck)
+		err = fmt.Errorf("%w, perhaps because %s", ctx.Err(), k.TimeoutHint)
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	case k.IsFull(err):
@@ -96,25 +96,26 @@ func (k *Core) Explain(ctx context.Context, err error) error {
 	return fmt.Errorf("%s: %w", k.Name, err)
 }
 
-// Every runs a chore in the background at each interval, and again at once
-// while it reports that there is more. A run of failures is logged once.
-func (k *Core) Every(interval time.Duration, what string, chore func(context.Context) (more bool, err error)) {
+// RunPeriodically runs task in the background at each interval, and again at once
+// while task reports that there is more to do. Of several failures in a row, only
+// the first is logged.
+func (k *Core) RunPeriodically(interval time.Duration, what string, task func(context.Context) (more bool, err error)) {
 	k.workers.Go(func() {
 		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
 		var more, failing bool
-		for k.life.Err() == nil {
+		for k.ctx.Err() == nil {
 			if !more {
 				select {
 				case <-ticker.C:
-				case <-k.life.Done():
+				case <-k.ctx.Done():
 					return
 				}
 			}
-			ctx, cancel := context.WithTimeout(k.life, LongWait)
-			again, err := chore(ctx)
+			ctx, cancel := context.WithTimeout(k.ctx, LongTimeout)
+			again, err := task(ctx)
 			cancel()
-			if err != nil && !failing && k.life.Err() == nil {
+			if err != nil && !failing && k.ctx.Err() == nil {
 				slog.Warn("dogen: "+k.Name+" cannot "+what, "error", err)
 			}
 			more, failing = again && err == nil, err != nil
@@ -129,7 +130,7 @@ const CollectLimit = 1000
 // Collect keeps dropping expired records. drop takes one batch of one kind.
 func (k *Core) Collect(periods retention.Periods, drop func(ctx context.Context, chosen bool, kept time.Duration) (more bool, err error)) {
 	interval := max(min(periods.Random/2, periods.Chosen/2, time.Second), 10*time.Millisecond)
-	k.Every(interval, "collect expired records", func(ctx context.Context) (bool, error) {
+	k.RunPeriodically(interval, "collect expired records", func(ctx context.Context) (bool, error) {
 		moreRandom, err := drop(ctx, false, periods.Random)
 		if err != nil {
 			return false, err

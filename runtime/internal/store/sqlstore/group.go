@@ -43,36 +43,36 @@ type Result struct {
 	Record ledger.Record
 	// Matched says that a renewal or a finish found its record.
 	Matched bool
-	// Skipped says that the write has to be made again, alone.
-	Skipped bool
+	// RetryAlone says that the write has to be made again, alone.
+	RetryAlone bool
 }
 
 // Write makes one write, in the same transaction as the others that are
 // waiting. If that fails, each of them is made again alone by its own caller,
-// so a bad or blocked write harms no other. ctx must come from [Core.Bound].
+// so a bad or blocked write harms no other. ctx must come from [Core.WithTimeout].
 func (k *Core) Write(ctx context.Context, op Op, c ledger.Claim, outcome []byte) (Result, error) {
 	w := &Write{Op: op, Claim: c, ctx: ctx}
 	if op == Finish {
 		// The write may still be in flight when its caller has given up.
 		w.Outcome = append([]byte{}, outcome...)
 	}
-	if k.life.Err() != nil {
+	if k.ctx.Err() != nil {
 		return Result{}, errClosed
 	}
-	if k.queue.join(w) {
+	if k.queue.enqueue(w) {
 		// Waking another goroutine would only delay a lone write.
-		w.Skipped = k.Commit(ctx, func() []*Write { return []*Write{w} }, false) != nil
-		k.queue.landed(1)
+		w.RetryAlone = k.Commit(ctx, func() []*Write { return []*Write{w} }, false) != nil
+		k.queue.finishGroup(1)
 	} else {
 		select {
 		case <-w.done:
 		case <-ctx.Done():
 			return Result{}, ctx.Err()
-		case <-k.life.Done():
+		case <-k.ctx.Done():
 			return Result{}, errClosed
 		}
 	}
-	if !w.Skipped {
+	if !w.RetryAlone {
 		return w.Result, nil
 	}
 	err := k.Commit(ctx, func() []*Write {
@@ -82,31 +82,31 @@ func (k *Core) Write(ctx context.Context, op Op, c ledger.Claim, outcome []byte)
 	return w.Result, err
 }
 
-// Change does the whole of a Renew, a Finish or a Release.
+// Change performs a Renew, a Finish or a Release, with its timeout and its error.
 func (k *Core) Change(ctx context.Context, op Op, c ledger.Claim, outcome []byte) error {
-	ctx, cancel := k.Bound(ctx)
+	ctx, cancel := k.WithTimeout(ctx)
 	defer cancel()
 	result, err := k.Write(ctx, op, c, outcome)
 	if err == nil && !result.Matched && op != Release {
 		return ledger.ErrNotOwner
 	}
-	return k.Explain(ctx, err)
+	return k.WrapError(ctx, err)
 }
 
 // commitGroups has one group in flight at a time. No timer is needed: a group
 // is whatever arrived during the commit before it.
 func (k *Core) commitGroups() {
-	for k.life.Err() == nil {
+	for k.ctx.Err() == nil {
 		select {
 		case <-k.queue.wake:
 			k.commitGroup()
-		case <-k.life.Done():
+		case <-k.ctx.Done():
 		}
 	}
 }
 
 func (k *Core) commitGroup() {
-	ctx, cancel := k.Bound(k.life)
+	ctx, cancel := k.WithTimeout(k.ctx)
 	defer cancel()
 	var group []*Write
 	take := func() []*Write {
@@ -118,31 +118,32 @@ func (k *Core) commitGroup() {
 		take()
 	}
 	for _, w := range group {
-		w.Skipped = w.Skipped || err != nil
+		w.RetryAlone = w.RetryAlone || err != nil
 		close(w.done)
 	}
 	runtime.Gosched() // lets those callers join the next group
-	k.queue.landed(len(group))
+	k.queue.finishGroup(len(group))
 }
 
-// A queue holds the writes that wait. Renewals go first: a lease must not lapse
-// because of a backlog, least of all to a claim in that backlog.
+// A queue holds the writes that wait for a commit. Renewals go first, so that a
+// backlog cannot make a lease expire and let a claim in that backlog take over.
 type queue struct {
 	wake chan struct{} // starts the next group
 
 	mu               sync.Mutex
 	renewals, others []*Write
 	inFlight         bool // always set while a write waits
-	crowded          bool // the last group had several writes
+	contended        bool // the last group had several writes
 }
 
-// join queues w, unless it is alone. Then its caller must commit it.
-func (q *queue) join(w *Write) (alone bool) {
+// enqueue adds w to the queue. If the store is idle it returns true instead, and
+// the caller must commit w itself.
+func (q *queue) enqueue(w *Write) (alone bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.inFlight {
 		q.inFlight = true
-		if !q.crowded {
+		if !q.contended {
 			return true
 		}
 		q.wake <- struct{}{}
@@ -156,11 +157,12 @@ func (q *queue) join(w *Write) (alone bool) {
 	return false
 }
 
-// landed ends the flight of a group, and starts the next if there is one.
-func (q *queue) landed(size int) {
+// finishGroup notes that the commit of a group has ended, and starts the next
+// group if any write is waiting.
+func (q *queue) finishGroup(size int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.crowded = size > 1
+	q.contended = size > 1
 	if q.inFlight = len(q.renewals)+len(q.others) > 0; q.inFlight {
 		q.wake <- struct{}{}
 	}
@@ -172,13 +174,13 @@ func (q *queue) take() []*Write {
 	defer q.mu.Unlock()
 	group := make([]*Write, 0, min(len(q.renewals)+len(q.others), maxGroup))
 	size := 0
-	for _, line := range []*[]*Write{&q.renewals, &q.others} {
-		for len(*line) > 0 {
+	for _, list := range []*[]*Write{&q.renewals, &q.others} {
+		for len(*list) > 0 {
 			if len(group) == maxGroup || size >= maxGroupBytes {
 				return group
 			}
-			w := (*line)[0]
-			(*line)[0], *line = nil, (*line)[1:]
+			w := (*list)[0]
+			(*list)[0], *list = nil, (*list)[1:]
 			if w.ctx.Err() == nil {
 				group = append(group, w)
 				size += len(w.Outcome)

@@ -35,7 +35,7 @@ func withSlowStore(t *testing.T, test func(*testing.T, *slowStore)) {
 	fakeclock.Test(t, func(t *testing.T) {
 		s := &slowStore{errs: map[uint64]error{}, took: map[uint64]time.Duration{}}
 		s.Core = sqlstore.Start(sqlstore.Config{
-			Name: "slow", Wait: time.Minute, Stuck: "it is stuck", IsFull: func(error) bool { return false }, Commit: s.commit,
+			Name: "slow", Timeout: time.Minute, TimeoutHint: "it is stuck", IsFull: func(error) bool { return false }, Commit: s.commit,
 		})
 		defer s.Close()
 		test(t, s)

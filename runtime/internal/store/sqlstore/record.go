@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dogen/dogen/runtime/internal/store/claimstate"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
@@ -33,8 +34,8 @@ func CheckFormat(row *sql.Row) error {
 const CountHorizons = `SELECT count(horizon) FROM dogen_horizons WHERE NOT EXISTS (
 	SELECT id, fingerprint, owner, chosen, date, lease, outcome FROM dogen_records WHERE false)`
 
-// CheckHorizons refuses a ledger that has lost a table or a horizon. Making
-// them anew would pass off forgotten calls as new ones.
+// CheckHorizons refuses a ledger that has lost a table or a horizon. If they were
+// created again, retries of forgotten calls would look like new calls.
 func CheckHorizons(row *sql.Row) error {
 	var n int
 	if err := row.Scan(&n); err != nil {
@@ -49,8 +50,8 @@ func CheckHorizons(row *sql.Row) error {
 // A Row is a record as it is stored. Times are microseconds since 1970.
 type Row struct {
 	Fingerprint []byte
-	// Owner is null while a transaction runs the method. If the method commits
-	// that itself, the record stays taken, and nobody can free it.
+	// Owner is null while a transaction runs the method. If the method commits that
+	// transaction itself, the record stays taken, and nobody can release it.
 	Owner    sql.NullInt64
 	Lease    sql.NullInt64
 	Finished bool
@@ -65,23 +66,16 @@ func (r *Row) Targets() []any {
 	return []any{&r.Fingerprint, &r.Owner, &r.Lease, &r.Finished, &r.Outcome}
 }
 
-// Answer says what c is told about the record. With takeOver, that holds only
-// once the store has passed the record to c.
+// Answer returns what c is told about the record. If takeOver is true, the store
+// must make c the record's owner before it gives that answer.
 func (r *Row) Answer(c ledger.Claim, now int64) (record ledger.Record, takeOver bool) {
 	copy(record.Fingerprint[:], r.Fingerprint)
-	switch {
-	case r.Finished:
-		record.State, record.Outcome = ledger.Finished, r.Outcome
-	case r.Owner.Valid && r.Owner.Int64 == Owner(c):
-		record.State = ledger.Yours
-	case !r.Lease.Valid:
-		record.State = ledger.Taken
-	case r.Lease.Int64 > now:
-		record.State = ledger.Running
-	case c.TakeOver && record.Fingerprint == c.Fingerprint:
-		record.State, takeOver = ledger.Yours, true
-	default:
-		record.State = ledger.Abandoned
+	record.State, takeOver = claimstate.Decide[ledger.State](claimstate.Facts{
+		Finished: r.Finished, Leased: r.Lease.Valid, LeaseEnd: r.Lease.Int64, Now: now,
+		SameOwner: r.Owner.Valid && r.Owner.Int64 == Owner(c), SameFingerprint: record.Fingerprint == c.Fingerprint, MayTakeOver: c.TakeOver,
+	})
+	if record.State == ledger.Finished {
+		record.Outcome = r.Outcome
 	}
 	return record, takeOver
 }

@@ -14,25 +14,26 @@ import (
 // A Method is the part of a transaction that the user wrote.
 type Method = func(*sql.Tx) ledger.Verdict
 
-// Transact does what is the same in each store's Transact around the part that
-// is not: it answers this process's duplicates without a connection, and bounds
-// the time before and after the method, but not the method's own.
+// Transact wraps a store's own transact function with the steps that both stores
+// share. It answers a duplicate of a call that this process is running without
+// using a connection. It also limits the time spent before and after the method,
+// but not the time in the method.
 func (k *Core) Transact(ctx context.Context, c ledger.Claim, run Method,
 	transact func(context.Context, ledger.Claim, Method) (ledger.Record, error),
 ) (ledger.Record, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	if k.life.Err() != nil {
-		return ledger.Record{}, k.Explain(ctx, errClosed)
+	if k.ctx.Err() != nil {
+		return ledger.Record{}, k.WrapError(ctx, errClosed)
 	}
-	limit := time.AfterFunc(k.Wait, func() { cancel(fmt.Errorf("%w: %w", ledger.ErrFull, k.stuck)) })
+	limit := time.AfterFunc(k.Timeout, func() { cancel(fmt.Errorf("%w: %w", ledger.ErrFull, k.errTimeout)) })
 	defer func() { limit.Stop() }()
 
-	h, answer, err := k.holds.take(ctx, c.ID)
+	h, answer, err := k.transactions.acquire(ctx, c.ID)
 	if h == nil {
-		return answer, k.Explain(ctx, err)
+		return answer, k.WrapError(ctx, err)
 	}
-	defer k.holds.drop(c.ID, h)
+	defer k.transactions.release(c.ID, h)
 
 	record, err := transact(ctx, c, func(tx *sql.Tx) ledger.Verdict {
 		if !limit.Stop() || ctx.Err() != nil {
@@ -41,7 +42,7 @@ func (k *Core) Transact(ctx context.Context, c ledger.Claim, run Method,
 		}
 		close(h.running)
 		defer func() {
-			limit = time.AfterFunc(LongWait, func() { cancel(fmt.Errorf("the transaction did not end within %v", LongWait)) })
+			limit = time.AfterFunc(LongTimeout, func() { cancel(fmt.Errorf("the transaction did not end within %v", LongTimeout)) })
 		}()
 		return run(tx)
 	})
@@ -56,25 +57,26 @@ func (k *Core) Transact(ctx context.Context, c ledger.Claim, run Method,
 		// Never ErrFull, which would tell the caller that nothing ran.
 		return ledger.Record{}, fmt.Errorf("%s: %w", k.Name, err)
 	}
-	return ledger.Record{}, k.Explain(ctx, err)
+	return ledger.Record{}, k.WrapError(ctx, err)
 }
 
 // InTransaction reports whether this process runs id's method in a transaction.
 func (k *Core) InTransaction(id ledger.Digest) bool {
-	h, ok := k.holds.byID.Load(id)
-	return ok && h.(*hold).isRunning()
+	h, ok := k.transactions.byID.Load(id)
+	return ok && h.(*txEntry).isRunning()
 }
 
-// holds has an entry for each record that a Transact of this process is after.
-type holds struct{ byID sync.Map }
+// A txTable has an entry for each record that a Transact in this process is
+// claiming or running.
+type txTable struct{ byID sync.Map }
 
-type hold struct {
+type txEntry struct {
 	running chan struct{} // closed when the method starts
-	over    chan struct{}
-	answer  ledger.Record // may be read once over is closed
+	done    chan struct{}
+	answer  ledger.Record // may be read once done is closed
 }
 
-func (h *hold) isRunning() bool {
+func (h *txEntry) isRunning() bool {
 	select {
 	case <-h.running:
 		return true
@@ -83,20 +85,22 @@ func (h *hold) isRunning() bool {
 	}
 }
 
-// take returns a hold, or else the answer that another holder makes certain. It
-// waits for one that has not started the method, which may be only a replay.
-func (hs *holds) take(ctx context.Context, id ledger.Digest) (*hold, ledger.Record, error) {
-	mine := &hold{running: make(chan struct{}), over: make(chan struct{})}
+// acquire adds an entry for id and returns it. If another transaction has the
+// entry, acquire waits until that one starts its method or ends, since it may be
+// only a replay. It then returns no entry and the answer, if the answer is Running
+// or Finished, and otherwise tries again.
+func (t *txTable) acquire(ctx context.Context, id ledger.Digest) (*txEntry, ledger.Record, error) {
+	mine := &txEntry{running: make(chan struct{}), done: make(chan struct{})}
 	for {
-		holder, held := hs.byID.LoadOrStore(id, mine)
+		holder, held := t.byID.LoadOrStore(id, mine)
 		if !held {
 			return mine, ledger.Record{}, nil
 		}
-		other := holder.(*hold)
+		other := holder.(*txEntry)
 		select {
 		case <-other.running:
 			return nil, ledger.Record{State: ledger.Running}, nil
-		case <-other.over:
+		case <-other.done:
 			if other.answer.State == ledger.Finished {
 				return nil, other.answer, nil
 			}
@@ -106,23 +110,24 @@ func (hs *holds) take(ctx context.Context, id ledger.Digest) (*hold, ledger.Reco
 	}
 }
 
-func (hs *holds) drop(id ledger.Digest, h *hold) {
-	hs.byID.Delete(id)
-	close(h.over)
+func (t *txTable) release(id ledger.Digest, h *txEntry) {
+	t.byID.Delete(id)
+	close(h.done)
 }
 
 // Savepoint separates the claim from the method's writes. That it still exists
 // afterwards proves that the transaction is still the same one.
 const Savepoint = "SAVEPOINT dogen_method"
 
-// The row exists, but an upsert finds it without a query plan, and without the
-// predicate lock that would set SERIALIZABLE transactions against each other.
+// recordOutcome is an upsert although the row exists. An upsert finds the row
+// without a query plan, and without the predicate lock that would make
+// SERIALIZABLE transactions conflict.
 const recordOutcome = `
 INSERT INTO dogen_records (id, fingerprint, owner, chosen, date, outcome) VALUES ($1, $2, $3, $4, $5, $6)
 ON CONFLICT (id) DO UPDATE SET owner = excluded.owner, outcome = excluded.outcome`
 
-// Settle carries out a verdict, all but the final commit or rollback.
-func Settle(ctx context.Context, tx *sql.Tx, c ledger.Claim, v ledger.Verdict) error {
+// ApplyVerdict carries out a verdict, all but the final commit or rollback.
+func ApplyVerdict(ctx context.Context, tx *sql.Tx, c ledger.Claim, v ledger.Verdict) error {
 	end := "ROLLBACK TO "
 	if v.Record && v.KeepWrites {
 		end = "RELEASE "

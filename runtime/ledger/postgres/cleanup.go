@@ -9,8 +9,8 @@ import (
 	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 )
 
-// collectRecords waits for no record, so the collectors of several replicas
-// share the work, and meet only at the horizon.
+// collectRecords deletes expired records. It skips locked ones, so the collectors
+// of several replicas share the work, and contend only for the horizon's row.
 const collectRecords = `
 WITH dropped AS (
 	DELETE FROM dogen_records WHERE id = ANY (ARRAY(
@@ -70,7 +70,7 @@ const sweepInterval = time.Second
 // sweep clears up after transactions.
 func (l *Ledger) sweep(ctx context.Context) (more bool, err error) {
 	err = l.updateAlone(ctx, func(b *pgx.Batch) {
-		b.Queue(endAbandoned, l.space)
+		b.Queue(endAbandoned, l.lockSpace)
 		b.Queue(dropLeases)
 		b.Queue(dropObjects, sqlstore.CollectLimit).QueryRow(scan(&more))
 	})
@@ -87,7 +87,7 @@ func (l *Ledger) keepAlive(ctx context.Context, pid int32, lease time.Duration) 
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			bounded, cancel := l.core.Bound(ctx)
+			bounded, cancel := l.core.WithTimeout(ctx)
 			_ = l.updateAlone(bounded, func(b *pgx.Batch) { b.Queue(renewTransaction, pid, lease.Microseconds()) })
 			cancel()
 		}

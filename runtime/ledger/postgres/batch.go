@@ -22,34 +22,35 @@ const now = "(date_part('epoch', statement_timestamp()) * 1000000)::bigint"
 // durable makes the commit wait for the disk, and keeps any stronger setting.
 const durable = `CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
 
-// guardCalls start each of the ledger's transactions, with [Ledger.guard] for the
-// parameters from n on. The lock shows the transaction's lease to [Ledger.sweep].
-func guardCalls(n int) string {
+// setupCalls returns the function calls that start each of the ledger's
+// transactions. Their parameters start at $n and come from [Ledger.setupArgs]. The
+// advisory lock tells [Ledger.sweep] how long the transaction's lease is.
+func setupCalls(n int) string {
 	return fmt.Sprintf("%s, set_config('lock_timeout', $%d, true), pg_advisory_xact_lock_shared($%d, $%d)::text", durable, n, n+1, n+2)
 }
 
 var (
-	guardOnly = "SELECT " + guardCalls(1)
+	setupQuery = "SELECT " + setupCalls(1)
 
-	// guardAndPlan also stops PostgreSQL from planning for a table that is small
+	// setupAndPlanQuery also stops PostgreSQL from planning for a table that is small
 	// now, and from planning anew for each size of group.
-	guardAndPlan = guardOnly + `, set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
+	setupAndPlanQuery = setupQuery + `, set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
 		set_config('plan_cache_mode', 'force_generic_plan', true)`
 )
 
-func (l *Ledger) guard(lockWait, lease time.Duration) []any {
+func (l *Ledger) setupArgs(lockWait, lease time.Duration) []any {
 	millis := func(d time.Duration) int64 { return min(max(d.Milliseconds(), 1), math.MaxInt32) }
-	return []any{strconv.FormatInt(millis(lockWait), 10), l.space, millis(lease)}
+	return []any{strconv.FormatInt(millis(lockWait), 10), l.lockSpace, millis(lease)}
 }
 
-// lockWait is a little less than the whole wait, so that a lock is named as the
-// cause and the connection is kept.
-func (l *Ledger) lockWait() time.Duration { return l.core.Wait * 4 / 5 }
+// lockWait is a little less than the operation's timeout, so that the error names
+// a lock as the cause and the connection stays usable.
+func (l *Ledger) lockWait() time.Duration { return l.core.Timeout * 4 / 5 }
 
 // update commits the statements that fill queues, in one round trip. Whatever
 // the database's default, each of them sees all that was committed before it.
 func (l *Ledger) update(ctx context.Context, fill func(*pgx.Batch)) error {
-	conn, err := l.own.Conn(ctx)
+	conn, err := l.ledgerDB.Conn(ctx)
 	if err != nil {
 		return err
 	}
@@ -69,29 +70,30 @@ func (l *Ledger) update(ctx context.Context, fill func(*pgx.Batch)) error {
 	})
 }
 
-// A brokenError is the failure of a connection that the pool took for sound.
-type brokenError struct{ error }
+// A brokenConnError is the failure of a connection that the pool believed to be
+// healthy.
+type brokenConnError struct{ error }
 
-func (e brokenError) Unwrap() error { return e.error }
+func (e brokenConnError) Unwrap() error { return e.error }
 
 func withPgx(conn *sql.Conn, f func(*pgx.Conn) error) error {
 	return sqlstore.Raw(conn, func(c *stdlib.Conn) error {
 		err := f(c.Conn())
 		if err != nil && c.Conn().IsClosed() {
-			return brokenError{err}
+			return brokenConnError{err}
 		}
 		return err
 	})
 }
 
-// persist repeats f, which must be harmless to repeat, while it fails only
+// retryTransient repeats f, which must be harmless to repeat, while it fails only
 // because of another transaction or a broken connection. After a restart of the
 // server, every idle connection in db is broken.
-func persist(ctx context.Context, db *sql.DB, f func() error) error {
+func retryTransient(ctx context.Context, db *sql.DB, f func() error) error {
 	spare := db.Stats().OpenConnections
 	for {
 		err := f()
-		_, broken := errors.AsType[brokenError](err)
+		_, broken := errors.AsType[brokenConnError](err)
 		switch {
 		case ctx.Err() != nil:
 			return err
@@ -103,11 +105,12 @@ func persist(ctx context.Context, db *sql.DB, f func() error) error {
 	}
 }
 
-// updateAlone is update for a caller that nobody is queued behind.
+// updateAlone is update for a caller that no other write is queued behind. It may
+// wait for locks, and it retries transient failures.
 func (l *Ledger) updateAlone(ctx context.Context, fill func(*pgx.Batch)) error {
-	return persist(ctx, l.own, func() error {
+	return retryTransient(ctx, l.ledgerDB, func() error {
 		return l.update(ctx, func(b *pgx.Batch) {
-			b.Queue(guardAndPlan, l.guard(l.lockWait(), sqlstore.LongWait)...)
+			b.Queue(setupAndPlanQuery, l.setupArgs(l.lockWait(), sqlstore.LongTimeout)...)
 			fill(b)
 		})
 	})
