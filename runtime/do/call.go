@@ -55,7 +55,7 @@ type call struct {
 func (cl *client) Call(ctx context.Context, method string, args any, results []any) (err error) {
 	info := CallInfo{Service: cl.service.Name, Method: method, Object: cl.object}
 	s := scope.From(ctx)
-	if s.Run != nil {
+	if s.Orchestration != nil {
 		return cl.step(ctx, s, info, args, results)
 	}
 	var e ending

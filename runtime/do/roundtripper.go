@@ -170,8 +170,8 @@ func (f *fetch) prepare(s *scope.Scope) (err error) {
 	} else if !isSafe(r.Method) {
 		f.first.Key, f.first.Chosen, err = keyOf(s)
 	}
-	if s.Run != nil && err == nil {
-		return f.joinRun(s.Run)
+	if s.Orchestration != nil && err == nil {
+		return f.joinRun(s.Orchestration)
 	}
 	return err
 }

@@ -23,7 +23,7 @@ func (cl *client) step(ctx context.Context, s *scope.Scope, info CallInfo, args 
 	} else if handed.Body = c.first.Body; c.first.Chosen {
 		handed.Key = c.first.Key
 	}
-	return s.Run.Call(ctx, handed)
+	return s.Orchestration.Call(ctx, handed)
 }
 
 // A stepCall is a call that a run may send more than once.
@@ -53,9 +53,9 @@ func (c *stepCall) send(ctx context.Context, key string, inDoubtSince time.Time,
 	sent.Reply, sent.Err = c.results, c.conclude(e, results)
 	sent.MayHaveRun = e.Answered || e.InDoubt
 	if e.Answered {
-		sent.Passing = sent.Err != nil && c.problem == nil // the results could not be read
+		sent.Transient = sent.Err != nil && c.problem == nil // the results could not be read
 	} else {
-		sent.Passing = e.Stop != "" || e.code == "" || e.code == wire.Overloaded || e.code == wire.Unauthenticated
+		sent.Transient = e.Stop != "" || e.code == "" || e.code == wire.Overloaded || e.code == wire.Unauthenticated
 	}
 	return sent
 }
@@ -63,16 +63,16 @@ func (c *stepCall) send(ctx context.Context, key string, inDoubtSince time.Time,
 // outsideRun returns ctx, whose scope is s, without its run. What observers and
 // the header hook call is no step: a replay would not repeat it.
 func outsideRun(ctx context.Context, s *scope.Scope) context.Context {
-	if s.Run == nil {
+	if s.Orchestration == nil {
 		return ctx
 	}
 	outside := *s
-	outside.Run = nil
+	outside.Orchestration = nil
 	return scope.With(ctx, outside)
 }
 
 // joinRun gives a request the key and the doubt of the run that it is made in.
-func (f *fetch) joinRun(run scope.Run) error {
+func (f *fetch) joinRun(run scope.Orchestration) error {
 	key, since, err := run.Request(f.request.Method + " " + f.request.URL.Path)
 	if err != nil || isSafe(f.request.Method) {
 		return err

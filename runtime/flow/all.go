@@ -22,8 +22,8 @@ func All[T any](ctx context.Context, branches ...func(context.Context) (T, error
 		var wg sync.WaitGroup
 		for i := range branches {
 			s := *scope.From(ctx)
-			if inside, ok := s.Run.(*effect); ok {
-				s.Run = inside.part("flow.All") // or its calls' keys would depend on which branch is quicker
+			if inside, ok := s.Orchestration.(*effect); ok {
+				s.Orchestration = inside.part("flow.All") // or its calls' keys would depend on which branch is quicker
 			}
 			wg.Go(func() { branch(scope.With(ctx, s), i) })
 		}

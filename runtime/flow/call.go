@@ -17,7 +17,7 @@ import (
 // to the history, which is why the pauses grow so long.
 var postponement = policy.Policy{Backoff: time.Second, MaxBackoff: 5 * time.Minute}
 
-// Call implements [scope.Run]: it makes a stub's call a step.
+// Call implements [scope.Orchestration]: it makes a stub's call a step.
 func (l *lane) Call(ctx context.Context, c *scope.Call) error {
 	name := c.Service + "." + c.Method
 	if err := l.enter(name); err != nil {
@@ -64,7 +64,7 @@ func (l *lane) settle(ctx context.Context, s *step, c *scope.Call) record {
 		// ctx also ends when the run is halted, so it is asked first. If it ended
 		// by itself, the orchestrator has given up on the call.
 		gaveUp := ctx.Err() != nil
-		if halted := l.run.ctx.Err() != nil; !halted && (gaveUp || !sent.Passing) {
+		if halted := l.run.ctx.Err() != nil; !halted && (gaveUp || !sent.Transient) {
 			return record{Error: describe(sent.Err, declaredBy(c))}
 		}
 		doubt := sent.MayHaveRun || !since.IsZero()

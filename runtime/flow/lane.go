@@ -33,14 +33,14 @@ type lane struct {
 
 // laneOf returns the lane of ctx, which is nil outside a run and inside a [Step].
 func laneOf(ctx context.Context) *lane {
-	l, _ := scope.From(ctx).Run.(*lane)
+	l, _ := scope.From(ctx).Orchestration.(*lane)
 	return l
 }
 
 // start runs fn as the lane's code, and returns a channel that is closed after it.
 func (l *lane) start(ctx context.Context, fn func(context.Context)) <-chan struct{} {
 	s := *scope.From(ctx)
-	s.Run = l
+	s.Orchestration = l
 	return inBackground(func() {
 		l.goroutine = goroutineID()
 		l.replaying.Store(l.inHistory())
@@ -185,7 +185,7 @@ func (l *lane) errorOf(s *step, declared []callerr.Declaration) error {
 	return s.done.Error.restore(declared)
 }
 
-// Request implements [scope.Run].
+// Request implements [scope.Orchestration].
 func (l *lane) Request(route string) (string, time.Time, error) {
 	err := errors.New("the HTTP request " + route + " was made in an orchestrator, and a replay would repeat it; make it in a flow.Step")
 	l.run.halt(err)

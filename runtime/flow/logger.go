@@ -10,7 +10,7 @@ import (
 // Logger returns the engine's logger, with the run's id. It is silent while the
 // run is being replayed, so only a line written just before a crash can repeat.
 func Logger(ctx context.Context) *slog.Logger {
-	switch r := scope.From(ctx).Run.(type) {
+	switch r := scope.From(ctx).Orchestration.(type) {
 	case *lane:
 		return slog.New(gate{r.run.logger.Handler(), func(slog.Level) bool { return !r.replaying.Load() }})
 	case *effect:

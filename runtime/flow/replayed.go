@@ -23,7 +23,7 @@ func Now(ctx context.Context) time.Time {
 // NewID returns a random UUID, which is the same on every execution. It is not a
 // step: it goes by how many ids were made since the last one.
 func NewID(ctx context.Context) string {
-	switch r := scope.From(ctx).Run.(type) {
+	switch r := scope.From(ctx).Orchestration.(type) {
 	case *lane:
 		if r.enter("flow.NewID") == nil {
 			r.ids++

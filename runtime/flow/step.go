@@ -27,7 +27,7 @@ import (
 // time. A Step inside fn is not recorded either, and has a key of its own.
 func Step[T any](ctx context.Context, name string, fn func(context.Context) (T, error)) (result T, err error) {
 	name = "flow.Step " + storable(name)
-	if outer, ok := scope.From(ctx).Run.(*effect); ok {
+	if outer, ok := scope.From(ctx).Orchestration.(*effect); ok {
 		return fn(outer.part(name).stepContext(ctx))
 	}
 	l := laneOf(ctx)
@@ -95,7 +95,7 @@ type effect struct {
 
 // stepContext returns the context of the function whose inside e is.
 func (e *effect) stepContext(ctx context.Context) context.Context {
-	return scope.With(ctx, scope.Scope{Key: e.key, Record: wire.Hash(e.key), Shared: scope.From(ctx).Shared, Run: e})
+	return scope.With(ctx, scope.Scope{Key: e.key, Record: wire.Hash(e.key), Shared: scope.From(ctx).Shared, Orchestration: e})
 }
 
 // part returns the inside of a nested step or of a branch, which counts by itself.
@@ -112,7 +112,7 @@ func (e *effect) count(target string) int {
 	return e.counts[target]
 }
 
-// Call implements [scope.Run].
+// Call implements [scope.Orchestration].
 func (e *effect) Call(ctx context.Context, c *scope.Call) error {
 	if c.Err != nil {
 		if failure, ok := errors.AsType[*do.Error](c.Err); ok {
@@ -124,7 +124,7 @@ func (e *effect) Call(ctx context.Context, c *scope.Call) error {
 	return c.Send(ctx, cmp.Or(c.Key, innerKey(e.key, target, e.count(target))), e.inDoubtSince, c.Results).Err
 }
 
-// Request implements [scope.Run].
+// Request implements [scope.Orchestration].
 func (e *effect) Request(route string) (string, time.Time, error) {
 	return innerKey(e.key, route, e.count(route)), e.inDoubtSince, nil
 }

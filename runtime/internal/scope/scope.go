@@ -1,4 +1,5 @@
-// Package scope is everything of dogen's that rides in a context.
+// Package scope holds all that dogen keeps in a context, such as the key and the
+// caller of the call that is being served.
 //
 // It is one value under one key, so that a dispatcher cuts a method off from
 // all of its caller's state by replacing it, even within one process.
@@ -23,13 +24,13 @@ type Scope struct {
 	Tx     *sql.Tx
 
 	// What outgoing calls get.
-	NextKey    string
-	HasNextKey bool          // tells an empty key, which is an error, from none
-	Shared     *retry.Shared // set by do.ShareRetries
-	NoRetry    bool          // something upstream is retrying already
-	Chain      string        // the objects that wait upstream
-	Turn       *Turn         // set while an object is being served
-	Run        Run           // set in an orchestrator
+	NextKey       string
+	HasNextKey    bool          // tells an empty key, which is an error, from none
+	Shared        *retry.Shared // set by do.ShareRetries
+	NoRetry       bool          // something upstream is retrying already
+	Chain         string        // the objects that wait upstream
+	Turn          *Turn         // set while an object is being served
+	Orchestration Orchestration // set in an orchestrator
 }
 
 // A Turn is one call's hold on an object.
@@ -52,9 +53,9 @@ func (s *Scope) Waiting() string {
 	return s.Chain + "," + s.Turn.Object
 }
 
-// A Run is the part of an orchestrator's run that a context belongs to. Package
+// An Orchestration is the part of an orchestrator's run that a context belongs to. Package
 // do hands calls over to it, and so need not know of package flow.
-type Run interface {
+type Orchestration interface {
 	// Call answers a stub's call, from the run's history or by sending it.
 	Call(ctx context.Context, c *Call) error
 	// Request returns the key of a plain HTTP request, and since when an earlier
@@ -86,7 +87,7 @@ type Sent struct {
 	Reply      []byte // the results, unless Err is set
 	Err        error
 	MayHaveRun bool
-	Passing    bool          // Err says nothing about the call itself, and may pass
+	Transient  bool          // Err says nothing about the call itself, and may pass
 	After      time.Duration // the least pause that the server asked for
 }
 
