@@ -18,18 +18,18 @@ import (
 
 const release = "v0.1.0"
 
-// TestGettingStarted follows docs/start.md in each of its three ways, outside
+// TestGettingStarted follows docs/guides/start.md in each of its three ways, outside
 // the checkout.
 func TestGettingStarted(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it builds dogen from a module cache of its own")
 	}
 	sh := testserver.Program(t, "sh")
-	page := markdown.Parse(checkout.Read(t, "docs/start.md"))
+	page := markdown.Parse(checkout.Read(t, "docs/guides/start.md"))
 	block := func(anchor, language string) string {
 		i := slices.IndexFunc(page.Blocks, func(b markdown.Block) bool { return b.Anchor == anchor && b.Language == language })
 		if i < 0 {
-			t.Fatalf("docs/start.md has no %s block under #%s", language, anchor)
+			t.Fatalf("docs/guides/start.md has no %s block under #%s", language, anchor)
 		}
 		return strings.Join(page.Blocks[i].Lines, "\n") + "\n"
 	}
@@ -66,9 +66,9 @@ func TestGettingStarted(t *testing.T) {
 	}
 }
 
-// The README's steps are tested by being those of docs/start.md.
+// The README's steps are tested by being those of docs/guides/start.md.
 func TestReadmeGivesTheSameSteps(t *testing.T) {
-	tested := strings.Split(checkout.Read(t, "docs/start.md"), "\n")
+	tested := strings.Split(checkout.Read(t, "docs/guides/start.md"), "\n")
 	for _, block := range markdown.Parse(checkout.Read(t, "README.md")).Blocks {
 		if !strings.Contains(strings.Join(block.Lines, "\n"), "dogen init") {
 			continue
@@ -77,7 +77,7 @@ func TestReadmeGivesTheSameSteps(t *testing.T) {
 			commands, _, _ := strings.Cut(line, "#")
 			for command := range strings.SplitSeq(commands, "&&") {
 				if !slices.ContainsFunc(tested, func(step string) bool { return strings.Contains(step, strings.TrimSpace(command)) }) {
-					t.Errorf("README.md:%d: docs/start.md has no step %q", block.Line, command)
+					t.Errorf("README.md:%d: docs/guides/start.md has no step %q", block.Line, command)
 				}
 			}
 		}
