@@ -16,7 +16,7 @@ import (
 )
 
 // protocol is the WebSocket subprotocol, and the version of the frame format.
-// docs/socket.md defines the format, which never changes under this name.
+// docs/reference/socket.md defines the format, which never changes under this name.
 const protocol = "dogen.v1"
 
 type kind byte

@@ -210,7 +210,7 @@ func (l listener) Accept() (net.Conn, error) {
 	return nil, net.ErrClosed
 }
 
-// A peer speaks the frame format as docs/socket.md gives it, without this package's code.
+// A peer speaks the frame format as docs/reference/socket.md gives it, without this package's code.
 type peer struct {
 	*testing.T
 	net.Conn

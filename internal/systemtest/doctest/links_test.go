@@ -58,16 +58,16 @@ func TestBrokenLinksAreFound(t *testing.T) {
 	for target, resolves := range map[string]bool{
 		"#spans":                   true,
 		"observing.md#spans":       true,
-		"../runtime/do/":           true,
+		"../../runtime/do/":        true,
 		"/go.mod":                  true,
 		"https://example.com/x.md": true,
 		"#no-such-heading":         false,
 		"Observing.md":             false,
 		"go.mod":                   false,
-		"../go.mod#L1":             false,
-		"../..":                    false,
+		"../../go.mod#L1":          false,
+		"../../..":                 false,
 	} {
-		if err := resolve(t, files, "docs/observing.md", target); (err == nil) != resolves {
+		if err := resolve(t, files, "docs/reference/observing.md", target); (err == nil) != resolves {
 			t.Errorf("%s: got %v, want it to resolve: %v", target, err, resolves)
 		}
 	}
