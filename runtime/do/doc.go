@@ -8,17 +8,3 @@
 //
 // [RoundTripper] and [Middleware] give the same contract to plain HTTP.
 package do
-
-import "github.com/dogen/dogen/runtime/internal/bridge"
-
-func init() {
-	bridge.IntakeOf = func(d any) bridge.Intake {
-		s := d.(*Dispatcher).server
-		return bridge.Intake{MaxRequestBytes: s.maxRequest, Headers: s.identify != nil || len(s.onServe) > 0}
-	}
-	bridge.Do = bridge.Constructors[*Transport, ClientOption, *Dispatcher, ServerOption, ObjectID]{
-		Client:     newClient,
-		Dispatcher: newDispatcher,
-		ObjectID:   func(namespace, name string) ObjectID { return ObjectID{namespace, name} },
-	}
-}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/dogen/dogen/internal/shared/retry"
 	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/client"
+	"github.com/dogen/dogen/runtime/internal/message"
 )
 
 // The two classes of failure. Every error that is not the method's own matches
@@ -55,6 +57,18 @@ type Error struct {
 	First error
 }
 
+// newError returns the error of a call that was not answered.
+func newError(target message.Target, e client.Ending) error {
+	failure := &Error{CallInfo: CallInfo(target), InDoubt: e.InDoubt, Attempts: e.Attempts, Code: e.Code, GaveUp: string(e.Stop), Cause: e.Last}
+	if e.Attempts > 1 || e.First != nil && !errors.Is(e.Last, e.First) {
+		failure.First = e.First
+	}
+	if e.InDoubt {
+		failure.Cause, failure.First = callerr.TextOnly(failure.Cause), callerr.TextOnly(failure.First)
+	}
+	return failure
+}
+
 var gaveUpText = map[retry.Stop]string{
 	retry.WindowClosed: "; no time for a retry",
 	retry.BudgetSpent:  "; the transport's retry budget is spent",
@@ -95,7 +109,12 @@ func (e *Error) Is(target error) bool {
 }
 
 // As finds target among the error's causes.
-func (e *Error) As(target any) bool { return errors.As(e.Cause, target) || errors.As(e.First, target) }
+func (e *Error) As(target any) bool {
+	if _, isMark := target.(**callerr.TryAgainError); isMark {
+		return false // a method that passes this failure on has not asked for a retry
+	}
+	return errors.As(e.Cause, target) || errors.As(e.First, target)
+}
 
 // TryAgain is what a method returns when it did nothing and wants to be retried,
 // no sooner than after. Its key is freed. If the stub runs out of retries, the
@@ -108,21 +127,5 @@ func TryAgain(err error, after time.Duration) error {
 	if err == nil {
 		err = errors.New("try again")
 	}
-	return &tryAgainError{err, max(after, 0)}
-}
-
-type tryAgainError struct {
-	error
-	after time.Duration
-}
-
-func (e *tryAgainError) Unwrap() error { return e.error }
-
-// asTryAgain finds a TryAgain in err, unless it only is the cause of a failed call.
-func asTryAgain(err error) (*tryAgainError, bool) {
-	again, ok := errors.AsType[*tryAgainError](err)
-	if failure, isCall := errors.AsType[*Error](err); ok && isCall && errors.Is(failure, again) {
-		return nil, false
-	}
-	return again, ok
+	return &callerr.TryAgainError{Err: err, After: max(after, 0)}
 }

@@ -1,12 +1,9 @@
 package do
 
 import (
-	"errors"
 	"fmt"
 	"net/url"
 	"strings"
-
-	"github.com/dogen/dogen/internal/shared/wire"
 )
 
 // An ObjectID is an object's name together with its namespace. Generated
@@ -37,14 +34,4 @@ func (id *ObjectID) UnmarshalText(text []byte) error {
 	}
 	*id = ObjectID{namespace, name}
 	return nil
-}
-
-func (id ObjectID) check(namespace string) error {
-	switch id.namespace {
-	case namespace:
-		return wire.CheckName("object's name", id.name)
-	case "":
-		return errors.New("the object id is zero; get one from IDFromName or NewUniqueID")
-	}
-	return fmt.Errorf("the object id belongs to the namespace %q, not to %q", id.namespace, namespace)
 }

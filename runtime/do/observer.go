@@ -2,11 +2,15 @@ package do
 
 import (
 	"context"
-	"log/slog"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
+
+	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/runtime/internal/client"
+	"github.com/dogen/dogen/runtime/internal/config"
+	"github.com/dogen/dogen/runtime/internal/message"
+	"github.com/dogen/dogen/runtime/internal/server"
 )
 
 // An Observer watches calls without being able to change or repeat them. Each
@@ -93,35 +97,49 @@ type ServeResult struct {
 	Ledger time.Duration
 }
 
-// observe tells each observer that a step begins, and returns the func that
-// tells them, in reverse, that it ended.
-func observe[I, R any](ctx context.Context, observers []func(context.Context, I) (context.Context, func(R)), info I) (context.Context, func(R)) {
-	var ends []func(R)
-	for _, begin := range observers {
-		var end func(R)
-		if ctx, end = begin(ctx, info); end != nil {
-			ends = append(ends, end)
-		}
-	}
-	return ctx, func(result R) {
-		for _, end := range slices.Backward(ends) {
-			end(result)
-		}
+// WithObserver adds an observer. Several are called in the order given.
+func WithObserver(o Observer) Option {
+	return option{
+		func(c *client.Config) {
+			c.OnCall = addObserver(c.OnCall, o.Call, callInfo, callResult)
+			c.OnAttempt = addObserver(c.OnAttempt, o.Attempt, attemptInfo, attemptResult)
+		},
+		handlerOption{func(c *server.Config) { c.OnServe = addObserver(c.OnServe, o.Serve, serveInfo, serveResult) }},
 	}
 }
 
-// log writes a record of a retry or a refusal, if there is a logger for them.
-// It leaves out the key and the object's name, which may come from arguments.
-func (c *common) log(ctx context.Context, level slog.Level, message string, info CallInfo, attrs ...slog.Attr) {
-	if c.logger != nil {
-		c.logger.LogAttrs(ctx, level, message, append([]slog.Attr{slog.String("service", info.Service), slog.String("method", info.Method)}, attrs...)...)
+// addObserver adds begin, unless it is nil, and shows it each step in its public form.
+func addObserver[I, R, Info, Result any](
+	observers config.Observers[I, R], begin func(context.Context, Info) (context.Context, func(Result)), info func(I) Info, result func(R) Result,
+) config.Observers[I, R] {
+	if begin == nil {
+		return observers
 	}
+	return append(observers, func(ctx context.Context, i I) (context.Context, func(R)) {
+		ctx, end := begin(ctx, info(i))
+		if end == nil {
+			return ctx, nil
+		}
+		return ctx, func(r R) { end(result(r)) }
+	})
 }
 
-// errorLog returns the logger for what must not go unseen.
-func (c *common) errorLog() *slog.Logger {
-	if c.logger != nil {
-		return c.logger
-	}
-	return slog.Default()
+func callInfo(t message.Target) CallInfo { return CallInfo(t) }
+
+func callResult(e client.CallEnd) CallResult {
+	return CallResult{Attempts: e.Attempts, Backoff: e.Backoff, Code: e.Code, GaveUp: string(e.Stop), Err: e.Err}
 }
+
+func attemptInfo(a client.AttemptStart) AttemptInfo {
+	return AttemptInfo{CallInfo: CallInfo(a.Target), Number: a.Number, Backoff: a.Backoff, Header: a.Header}
+}
+
+func attemptResult(v client.Verdict) AttemptResult {
+	return AttemptResult{Code: v.Code, Replayed: v.Replayed, InDoubt: v.Kind == retry.Doubt || v.Kind == retry.Replayed, Err: v.Err}
+}
+
+func serveInfo(a server.Arrival) ServeInfo {
+	return ServeInfo{CallInfo: CallInfo(a.Target), Header: a.Header}
+}
+
+func serveResult(r server.Report) ServeResult { return ServeResult(r) }

@@ -1,11 +1,12 @@
 package do
 
 import (
-	"context"
-	"errors"
 	"log/slog"
 
 	"github.com/dogen/dogen/internal/shared/policy"
+	"github.com/dogen/dogen/runtime/internal/client"
+	"github.com/dogen/dogen/runtime/internal/config"
+	"github.com/dogen/dogen/runtime/internal/server"
 )
 
 // An Option configures either side: a transport or a server.
@@ -14,42 +15,16 @@ type Option interface {
 	HandlerOption
 }
 
-// common is what both sides can be given.
-type common struct {
-	maxRequest int
-	maxReply   int
-	logger     *slog.Logger
-	onCall     []func(context.Context, CallInfo) (context.Context, func(CallResult))
-	onAttempt  []func(context.Context, AttemptInfo) (context.Context, func(AttemptResult))
-	onServe    []func(context.Context, ServeInfo) (context.Context, func(ServeResult))
-	err        error // the options that are out of range
+type option struct {
+	transportOption
+	handlerOption
 }
 
-func defaultCommon() common { return common{maxRequest: 4 << 20, maxReply: 4 << 20} }
-
-func (c *common) check(errs ...error) { c.err = errors.Join(c.err, errors.Join(errs...)) }
-
-type option func(*common)
-
-func (o option) applyToTransport(c *transportConfig)       { o(&c.common) }
-func (o option) applyToHTTP(c *httpConfig)                 { o(&c.common) }
-func (o option) applyToRoundTripper(c *roundTripperConfig) { o(&c.common) }
-func (o option) applyToServer(c *serverConfig)             { o(&c.common) }
-func (o option) applyToMiddleware(c *middlewareConfig)     { o(&c.common) }
-
-// WithObserver adds an observer. Several are called in the order given.
-func WithObserver(o Observer) Option {
-	return option(func(c *common) {
-		if o.Call != nil {
-			c.onCall = append(c.onCall, o.Call)
-		}
-		if o.Attempt != nil {
-			c.onAttempt = append(c.onAttempt, o.Attempt)
-		}
-		if o.Serve != nil {
-			c.onServe = append(c.onServe, o.Serve)
-		}
-	})
+func bothSides(set func(*config.Common)) Option {
+	return option{
+		func(c *client.Config) { set(&c.Common) },
+		handlerOption{func(c *server.Config) { set(&c.Common) }},
+	}
 }
 
 // WithLogger logs retries (at Info), failed calls and refusals (Warn), and panics
@@ -57,23 +32,23 @@ func WithObserver(o Observer) Option {
 // an argument, a key or a header. Without it only the errors are logged, to
 // [slog.Default].
 func WithLogger(l *slog.Logger) Option {
-	return option(func(c *common) { c.logger = l })
+	return bothSides(func(c *config.Common) { c.Logger = l })
 }
 
 // MaxRequestBytes bounds a request's body. The default is 4 MiB. A stub fails a
 // larger call unsent, and a server refuses it.
 func MaxRequestBytes(n int) Option {
-	return option(func(c *common) {
-		c.maxRequest = n
-		c.check(policy.CheckPositive("do.MaxRequestBytes", n))
+	return bothSides(func(c *config.Common) {
+		c.MaxRequest = n
+		c.Check(policy.CheckPositive("do.MaxRequestBytes", n))
 	})
 }
 
 // MaxReplyBytes bounds a method's reply. The default is 4 MiB. A call with a
 // larger one has run, and fails with [ErrOutcomeUnknown].
 func MaxReplyBytes(n int) Option {
-	return option(func(c *common) {
-		c.maxReply = n
-		c.check(policy.CheckPositive("do.MaxReplyBytes", n))
+	return bothSides(func(c *config.Common) {
+		c.MaxReply = n
+		c.Check(policy.CheckPositive("do.MaxReplyBytes", n))
 	})
 }

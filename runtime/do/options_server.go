@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/policy"
-	"github.com/dogen/dogen/runtime/internal/server/objects"
+	"github.com/dogen/dogen/runtime/internal/message"
+	"github.com/dogen/dogen/runtime/internal/server"
+	"github.com/dogen/dogen/runtime/internal/server/middleware"
 )
 
 // A ServerOption configures a [Dispatcher]. The constructor panics if one is out
 // of range.
-type ServerOption interface{ applyToServer(*serverConfig) }
+type ServerOption interface{ server.Option }
 
 // A HandlerOption configures a [Dispatcher] or a [Middleware].
 type HandlerOption interface {
@@ -19,35 +21,9 @@ type HandlerOption interface {
 	MiddlewareOption
 }
 
-type serverConfig struct {
-	common
-	identify    func(context.Context, http.Header) (string, error)
-	guard       func(context.Context, Request) error
-	hideErrors  bool
-	maxStored   int
-	maxInFlight int
-	lease       time.Duration
-	objects     objects.Limits
-}
+type handlerOption struct{ server.OptionFunc }
 
-func defaultServerConfig() serverConfig {
-	return serverConfig{
-		common:      defaultCommon(),
-		maxStored:   1 << 20,
-		maxInFlight: 10_000,
-		lease:       15 * time.Second,
-		objects:     objects.Limits{Open: 10_000, Idle: time.Minute, Queue: 1000, Wait: 5 * time.Second},
-	}
-}
-
-type serverOption func(*serverConfig)
-
-func (o serverOption) applyToServer(c *serverConfig) { o(c) }
-
-type handlerOption func(*serverConfig)
-
-func (o handlerOption) applyToServer(c *serverConfig)         { o(c) }
-func (o handlerOption) applyToMiddleware(c *middlewareConfig) { o(&c.serverConfig) }
+func (o handlerOption) applyToMiddleware(c *middleware.Config) { o.OptionFunc(&c.Config) }
 
 // WithCaller sets how the server learns who is calling. Each caller has keys of
 // its own and never sees another's outcome; without this option all callers
@@ -55,7 +31,7 @@ func (o handlerOption) applyToMiddleware(c *middlewareConfig) { o(&c.serverConfi
 // which may change between attempts. An error refuses the call as
 // unauthenticated. Methods read the identity with [Caller].
 func WithCaller(identify func(ctx context.Context, h http.Header) (string, error)) HandlerOption {
-	return handlerOption(func(c *serverConfig) { c.identify = identify })
+	return handlerOption{func(c *server.Config) { c.Identify = identify }}
 }
 
 // A Request is a call as a guard sees it.
@@ -71,15 +47,11 @@ type Request struct {
 // a caller who has lost access gets no stored outcome. An error refuses the call
 // as forbidden. Several guards must all agree.
 func WithGuard(guard func(ctx context.Context, r Request) error) ServerOption {
-	return serverOption(func(c *serverConfig) {
-		earlier := c.guard
-		if c.guard = guard; earlier != nil {
-			c.guard = func(ctx context.Context, r Request) error {
-				if err := earlier(ctx, r); err != nil {
-					return err
-				}
-				return guard(ctx, r)
-			}
+	return server.OptionFunc(func(c *server.Config) {
+		if guard != nil {
+			c.Guards = append(c.Guards, func(ctx context.Context, t message.Target, caller string, args map[string]any) error {
+				return guard(ctx, Request{CallInfo: CallInfo(t), Caller: caller, Args: args})
+			})
 		}
 	})
 }
@@ -87,52 +59,52 @@ func WithGuard(guard func(ctx context.Context, r Request) error) ServerOption {
 // HideErrors keeps the text of errors from callers, except that of declared
 // errors themselves. By default all of an error's text travels.
 func HideErrors() HandlerOption {
-	return handlerOption(func(c *serverConfig) { c.hideErrors = true })
+	return handlerOption{func(c *server.Config) { c.HideErrors = true }}
 }
 
 // MaxStoredBytes bounds a stored outcome. The default is 1 MiB. A larger one is
 // delivered, and its replay gets [ErrReplayed].
 func MaxStoredBytes(n int) HandlerOption {
-	return handlerOption(func(c *serverConfig) {
-		c.maxStored = n
-		c.check(policy.CheckPositive("do.MaxStoredBytes", n))
-	})
+	return handlerOption{func(c *server.Config) {
+		c.MaxStored = n
+		c.Check(policy.CheckPositive("do.MaxStoredBytes", n))
+	}}
 }
 
 // MaxInFlight bounds the calls that are being served. The default is 10,000.
 // More are refused with [ErrOverloaded].
 func MaxInFlight(n int) HandlerOption {
-	return handlerOption(func(c *serverConfig) {
-		c.maxInFlight = n
-		c.check(policy.CheckPositive("do.MaxInFlight", n))
-	})
+	return handlerOption{func(c *server.Config) {
+		c.MaxInFlight = n
+		c.Check(policy.CheckPositive("do.MaxInFlight", n))
+	}}
 }
 
 // Lease sets how long after a server dies the duplicates of its replay=result
 // calls keep waiting for them. The default is 15s. A live server renews the
 // lease three times in that span, however long the method takes.
 func Lease(d time.Duration) HandlerOption {
-	return handlerOption(func(c *serverConfig) {
-		c.lease = d
-		c.check(policy.CheckPositive("do.Lease, in whole milliseconds,", d.Truncate(time.Millisecond)))
-	})
+	return handlerOption{func(c *server.Config) {
+		c.Lease = d
+		c.Check(policy.CheckPositive("do.Lease, in whole milliseconds,", d.Truncate(time.Millisecond)))
+	}}
 }
 
 // OpenObjects bounds how many objects are open (10,000 by default), and sets how
 // long an unused one stays so (1 minute). At the bound the one that has been
 // idle longest is closed, and if none is idle the call gets [ErrOverloaded].
 func OpenObjects(n int, idle time.Duration) ServerOption {
-	return serverOption(func(c *serverConfig) {
-		c.objects.Open, c.objects.Idle = n, idle
-		c.check(policy.CheckPositive("the number of do.OpenObjects", n), policy.CheckPositive("the idle time of do.OpenObjects", idle))
+	return server.OptionFunc(func(c *server.Config) {
+		c.Objects.Open, c.Objects.Idle = n, idle
+		c.Check(policy.CheckPositive("the number of do.OpenObjects", n), policy.CheckPositive("the idle time of do.OpenObjects", idle))
 	})
 }
 
 // ObjectQueue bounds how many calls wait for one object (1,000 by default), and
 // for how long (5s). Past either, a call gets [ErrOverloaded].
 func ObjectQueue(n int, wait time.Duration) ServerOption {
-	return serverOption(func(c *serverConfig) {
-		c.objects.Queue, c.objects.Wait = n, wait
-		c.check(policy.CheckPositive("the length of do.ObjectQueue", n), policy.CheckPositive("the wait of do.ObjectQueue", wait))
+	return server.OptionFunc(func(c *server.Config) {
+		c.Objects.Queue, c.Objects.Wait = n, wait
+		c.Check(policy.CheckPositive("the length of do.ObjectQueue", n), policy.CheckPositive("the wait of do.ObjectQueue", wait))
 	})
 }

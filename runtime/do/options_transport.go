@@ -6,39 +6,35 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/policy"
+	"github.com/dogen/dogen/runtime/internal/client"
+	"github.com/dogen/dogen/runtime/internal/client/httpclient"
+	"github.com/dogen/dogen/runtime/internal/config"
 )
 
 // A TransportOption configures any [Transport], or a [RoundTripper].
 type TransportOption interface {
 	HTTPOption
 	RoundTripperOption
-	applyToTransport(*transportConfig)
+	applyToTransport(*client.Config)
 }
 
-type transportConfig struct {
-	common
-	setHeaders   func(context.Context, http.Header) error
-	budgetSize   int // zero for no budget
-	budgetRefill time.Duration
+func defaultTransportConfig() client.Config {
+	return client.Config{Common: config.Default(), BudgetSize: 200, BudgetRefill: 10 * time.Second, NewError: newError}
 }
 
-func defaultTransportConfig() transportConfig {
-	return transportConfig{common: defaultCommon(), budgetSize: 200, budgetRefill: 10 * time.Second}
-}
+type transportOption func(*client.Config)
 
-type transportOption func(*transportConfig)
-
-func (o transportOption) applyToTransport(c *transportConfig)       { o(c) }
-func (o transportOption) applyToHTTP(c *httpConfig)                 { o(&c.transportConfig) }
-func (o transportOption) applyToRoundTripper(c *roundTripperConfig) { o(&c.transportConfig) }
+func (o transportOption) applyToTransport(c *client.Config)                    { o(c) }
+func (o transportOption) applyToHTTP(c *httpConfig)                            { o(&c.Config) }
+func (o transportOption) applyToRoundTripper(c *httpclient.RoundTripperConfig) { o(&c.Config) }
 
 // WithHeaders adds a hook that sets headers, such as a token, on each attempt.
 // If it fails, the attempt is not sent and the call ends.
 func WithHeaders(set func(ctx context.Context, h http.Header) error) TransportOption {
-	return transportOption(func(c *transportConfig) {
-		earlier := c.setHeaders
-		if c.setHeaders = set; earlier != nil {
-			c.setHeaders = func(ctx context.Context, h http.Header) error {
+	return transportOption(func(c *client.Config) {
+		earlier := c.SetHeaders
+		if c.SetHeaders = set; earlier != nil {
+			c.SetHeaders = func(ctx context.Context, h http.Header) error {
 				if err := earlier(ctx, h); err != nil {
 					return err
 				}
@@ -53,14 +49,14 @@ func WithHeaders(set func(ctx context.Context, h http.Header) error) TransportOp
 // that passes adds one. The defaults are 200 tokens and 10s. Raise tokens if more
 // calls than that may be waiting to retry at once.
 func RetryBudget(tokens int, refill time.Duration) TransportOption {
-	return transportOption(func(c *transportConfig) {
-		c.budgetSize, c.budgetRefill = tokens, refill
-		c.check(policy.CheckPositive("the tokens of do.RetryBudget", tokens), policy.CheckPositive("the refill of do.RetryBudget", refill))
+	return transportOption(func(c *client.Config) {
+		c.BudgetSize, c.BudgetRefill = tokens, refill
+		c.Check(policy.CheckPositive("the tokens of do.RetryBudget", tokens), policy.CheckPositive("the refill of do.RetryBudget", refill))
 	})
 }
 
 // NoRetryBudget turns the token bucket off, so that each call may use all its
 // retries even in an outage.
 func NoRetryBudget() TransportOption {
-	return transportOption(func(c *transportConfig) { c.budgetSize = 0 })
+	return transportOption(func(c *client.Config) { c.BudgetSize = 0 })
 }

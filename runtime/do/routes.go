@@ -1,9 +1,8 @@
 package do
 
 import (
-	"errors"
-	"fmt"
-	"net/http"
+	"github.com/dogen/dogen/runtime/internal/client/httpclient"
+	"github.com/dogen/dogen/runtime/internal/server/middleware"
 )
 
 // A RouteOption configures a [RoundTripper] or a [Middleware].
@@ -20,46 +19,7 @@ func IdempotentRoutes(patterns ...string) RouteOption { return routeOption(patte
 
 type routeOption []string
 
-func (o routeOption) applyToRoundTripper(c *roundTripperConfig) { c.check(c.routes.add(o)) }
-func (o routeOption) applyToMiddleware(c *middlewareConfig)     { c.check(c.routes.add(o)) }
-
-// routes are the idempotent ones. Each pattern has a mux of its own, since here
-// two that overlap are no conflict.
-type routes []*http.ServeMux
-
-// matched is the handler of every pattern. A mux returns others of its own, for
-// a redirect or a miss.
-type matched struct{ http.Handler }
-
-func (rs *routes) add(patterns []string) (err error) {
-	for _, pattern := range patterns {
-		func() {
-			defer func() {
-				if complaint := recover(); complaint != nil {
-					err = errors.Join(err, fmt.Errorf("do.IdempotentRoutes: %v", complaint))
-				}
-			}()
-			mux := http.NewServeMux()
-			mux.Handle(pattern, matched{})
-			*rs = append(*rs, mux)
-		}()
-	}
-	return err
+func (o routeOption) applyToRoundTripper(c *httpclient.RoundTripperConfig) {
+	c.Check(c.Idempotent.Add(o))
 }
-
-func (rs routes) idempotent(r *http.Request) bool {
-	if isSafe(r.Method) {
-		return true
-	}
-	for _, mux := range rs {
-		handler, _ := mux.Handler(r)
-		if _, ok := handler.(matched); ok {
-			return true
-		}
-	}
-	return false
-}
-
-func isSafe(method string) bool {
-	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions || method == http.MethodTrace
-}
+func (o routeOption) applyToMiddleware(c *middleware.Config) { c.Check(c.Idempotent.Add(o)) }

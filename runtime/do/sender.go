@@ -2,8 +2,12 @@ package do
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"time"
+
+	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/message"
 )
 
 // A Sender moves one attempt to [Dispatcher.Serve] and brings the reply back. It
@@ -53,8 +57,6 @@ type Reply struct {
 	// Foreign says that something other than a dispatcher answered, such as a
 	// proxy. The body of such a reply is not believed.
 	Foreign bool
-
-	code string // of the problem, on the dispatcher's side
 }
 
 // NotSent marks a [Sender]'s error as one that proves that no byte of the
@@ -63,9 +65,26 @@ func NotSent(err error) error {
 	if err == nil {
 		return nil
 	}
-	return notSentError{err}
+	return callerr.NotSent(err)
 }
 
-type notSentError struct{ error }
+// usersSender shows a [Sender] the runtime's attempts in their public form.
+type usersSender struct{ Sender }
 
-func (e notSentError) Unwrap() error { return e.error }
+func (s usersSender) Send(ctx context.Context, a message.Attempt) (message.Reply, error) {
+	r, err := s.Sender.Send(ctx, &Attempt{
+		CallInfo: CallInfo(a.Target), Key: a.Key, Chosen: a.Chosen, Stamp: a.Stamp, Age: a.Age, Deadline: a.Deadline,
+		NoRetry: a.NoRetry, Chain: a.Chain, Header: a.Header, Body: a.Body, MaxReplyBytes: a.MaxReplyBytes,
+	})
+	if err != nil {
+		return message.Reply{}, err
+	}
+	return message.Reply{Status: r.Status, Body: r.Body, Replayed: r.Replayed, RetryAfter: r.RetryAfter, Foreign: r.Foreign}, nil
+}
+
+func (s usersSender) Close() error {
+	if closer, ok := s.Sender.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}

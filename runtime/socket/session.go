@@ -15,7 +15,8 @@ import (
 
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/do"
-	"github.com/dogen/dogen/runtime/internal/bridge"
+	"github.com/dogen/dogen/runtime/internal/server"
+	"github.com/dogen/dogen/runtime/internal/server/dispatch"
 )
 
 const (
@@ -34,7 +35,7 @@ const (
 type session struct {
 	conn
 	pingInterval time.Duration
-	intake       bridge.Intake
+	config       *server.Config
 	dispatcher   *do.Dispatcher
 	service      string
 	headers      handshakeHeaders
@@ -63,7 +64,7 @@ type job struct {
 func newSession(r *http.Request, d *do.Dispatcher, pingInterval time.Duration) *session {
 	s := &session{
 		pingInterval: pingInterval,
-		intake:       bridge.IntakeOf(d),
+		config:       (*dispatch.Dispatcher)(d).Config(),
 		dispatcher:   d,
 		service:      strings.Trim(d.Path(), "/"),
 		headers:      splitHandshake(r.Header),
@@ -110,7 +111,7 @@ func (s *session) receiveCall(p prefix) error {
 		s.refuse(p.id, wire.NewProblem(wire.BadRequest, fmt.Sprintf("the call's headers are over the limit of %d bytes", maxHead)))
 		return skip(s.in, p.head+p.body)
 	}
-	head, body, err := readParts(s.in, p, s.intake.MaxRequestBytes)
+	head, body, err := readParts(s.in, p, s.config.MaxRequest)
 	if err != nil {
 		return err
 	}
@@ -119,7 +120,7 @@ func (s *session) receiveCall(p prefix) error {
 		s.refuse(p.id, wire.NewProblem(wire.BadRequest, err.Error()))
 		return nil
 	}
-	if j.attempt.Service, j.attempt.Body = s.service, body; s.intake.Headers {
+	if j.attempt.Service, j.attempt.Body = s.service, body; s.config.ReadsHeaders() {
 		j.attempt.Header = s.headers.merge(j.attempt.Header)
 	} else {
 		j.attempt.Header = nil

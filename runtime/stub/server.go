@@ -4,7 +4,8 @@ import (
 	"context"
 
 	"github.com/dogen/dogen/runtime/do"
-	"github.com/dogen/dogen/runtime/internal/bridge"
+	"github.com/dogen/dogen/runtime/internal/server"
+	"github.com/dogen/dogen/runtime/internal/server/dispatch"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
@@ -15,7 +16,7 @@ type Results []any
 type Handler[S any] struct {
 	method  string
 	newArgs func() any
-	run     func(ctx context.Context, impl, args any) ([]any, error)
+	invoke  func(ctx context.Context, impl, args any) ([]any, error)
 }
 
 // Handle returns the handler of a method whose arguments arrive in an A.
@@ -23,7 +24,7 @@ func Handle[S, A any](method string, fn func(ctx context.Context, impl S, args *
 	return Handler[S]{
 		method:  method,
 		newArgs: func() any { return new(A) },
-		run: func(ctx context.Context, impl, args any) ([]any, error) {
+		invoke: func(ctx context.Context, impl, args any) ([]any, error) {
 			return fn(ctx, impl.(S), args.(*A))
 		},
 	}
@@ -32,23 +33,23 @@ func Handle[S, A any](method string, fn func(ctx context.Context, impl S, args *
 // NewDispatcher returns a dispatcher of impl. It panics if impl is nil, if an
 // option is out of range, or if the ledger cannot serve s.
 func NewDispatcher[S any](s Service, handlers []Handler[S], impl S, l ledger.Ledger, opts []do.ServerOption) *do.Dispatcher {
-	return construct.Dispatcher(served(s, handlers), bridge.Target{Impl: impl}, l, opts)
+	return newDispatcher(s, handlers, dispatch.Implementation{Value: impl}, l, opts)
 }
 
 // NewObjects returns a dispatcher of named objects. It panics as [NewDispatcher] does.
 func NewObjects[S any](s Service, handlers []Handler[S], open func(ctx context.Context, name string) (S, error), l ledger.Ledger, opts []do.ServerOption) *do.Dispatcher {
-	var target bridge.Target
+	var objects dispatch.Implementation
 	if open != nil {
-		target.Open = func(ctx context.Context, name string) (any, error) { return open(ctx, name) }
+		objects.Open = func(ctx context.Context, name string) (any, error) { return open(ctx, name) }
 	}
-	return construct.Dispatcher(served(s, handlers), target, l, opts)
+	return newDispatcher(s, handlers, objects, l, opts)
 }
 
-func served[S any](s Service, handlers []Handler[S]) *bridge.Service {
+func newDispatcher[S any](s Service, handlers []Handler[S], impl dispatch.Implementation, l ledger.Ledger, opts []do.ServerOption) *do.Dispatcher {
 	service := s.erase()
 	for _, h := range handlers {
 		m := service.Methods[h.method]
-		m.NewArgs, m.Run = h.newArgs, h.run
+		m.NewArgs, m.Invoke = h.newArgs, h.invoke
 	}
-	return service
+	return (*do.Dispatcher)(dispatch.New(service, impl, l, server.Configure(opts)))
 }

@@ -7,16 +7,13 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/policy"
-	"github.com/dogen/dogen/runtime/do"
-	"github.com/dogen/dogen/runtime/internal/bridge"
 	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/service"
 )
 
 // Version1 is named by every generated file that this runtime can serve. A file
 // that needs a newer runtime names a later constant, and does not compile.
 const Version1 = true
-
-var construct = bridge.Do.(bridge.Constructors[*do.Transport, do.ClientOption, *do.Dispatcher, do.ServerOption, do.ObjectID])
 
 // A Service describes an annotated interface.
 type Service struct {
@@ -57,10 +54,10 @@ func ErrorType[E error](name string) Error {
 	return Error{callerr.Declaration{Name: name, Type: reflect.TypeFor[E]()}}
 }
 
-func (s Service) erase() *bridge.Service {
-	methods := make(map[string]*bridge.Method, len(s.Methods))
+func (s Service) erase() *service.Service {
+	methods := make(map[string]*service.Method, len(s.Methods))
 	for _, m := range s.Methods {
-		methods[m.Name] = &bridge.Method{Name: m.Name, Key: m.Key, Policy: policy.Policy{
+		methods[m.Name] = &service.Method{Name: m.Name, Key: m.Key, Policy: policy.Policy{
 			MaxRetries:     m.MaxRetries,
 			Timeout:        m.Timeout,
 			Backoff:        m.Backoff,
@@ -71,7 +68,7 @@ func (s Service) erase() *bridge.Service {
 			Transactional:  m.Transactional,
 		}}
 	}
-	return &bridge.Service{Name: s.Name, Methods: methods, Errors: s.declarations}
+	return &service.Service{Name: s.Name, Methods: methods, Errors: s.declarations}
 }
 
 func (s Service) declarations() (declarations []callerr.Declaration) {

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 )
@@ -81,6 +82,16 @@ const (
 // NewProblem returns the problem of an attempt that did not run the method.
 func NewProblem(code, detail string) *Problem {
 	return &Problem{Status: Statuses[code], Code: code, Detail: detail}
+}
+
+// BadRequestf returns the problem of a malformed request.
+func BadRequestf(format string, args ...any) *Problem {
+	return NewProblem(BadRequest, fmt.Sprintf(format, args...))
+}
+
+// RequestTooLarge returns the problem of a request with more than limit bytes.
+func RequestTooLarge(limit int64) *Problem {
+	return BadRequestf("the request is over the limit of %d bytes", limit).WithStatus(http.StatusRequestEntityTooLarge)
 }
 
 // AfterRun returns the problem of an attempt that ran the method.

@@ -33,7 +33,7 @@ var mutations = []mutation{
 	{"the age", "runtime/ledger/ledger.go", "min(stamp, at-c.Age.Microseconds())", "stamp"},
 	{"keeping the stamp in doubt", "internal/shared/retry/retry.go", "if !r.InDoubt {\n", "if true {\n"},
 	{"renewing the lease", "runtime/internal/server/admit/lease.go", "time.AfterFunc(c.Lease/3, renew)", "time.AfterFunc(time.Hour, renew)"},
-	{"freeing a claim that never ran", "runtime/internal/server/admit/admit.go", "a.chores.add(chore{claim: c})", ""},
+	{"freeing a claim that never ran", "runtime/internal/server/admit/admit.go", "a.pending.add(pendingWrite{claim: c})", ""},
 }
 
 var verdictLine = regexp.MustCompile(`violation in seed .*`)

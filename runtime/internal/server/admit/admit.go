@@ -1,5 +1,5 @@
-// Package admit is the one claim, run, record. Dispatchers and the middleware
-// both pass every call through it.
+// Package admit decides whether a request may run: it claims the key in the ledger,
+// runs the method, and records the outcome.
 package admit
 
 import (
@@ -40,7 +40,7 @@ type Admitter struct {
 	config   Config
 	ledger   ledger.Ledger
 	inMemory bool // the ledger never blocks, so its calls need no timer
-	chores   chores
+	pending  pendingWrites
 }
 
 // New returns an admitter. The ledger may be nil if no policy uses it.
@@ -48,7 +48,7 @@ func New(l ledger.Ledger, config Config) *Admitter {
 	a := &Admitter{config: config, ledger: l}
 	_, a.inMemory = l.(*ledger.Memory)
 	a.Gate = Gate{limit: int64(config.MaxInFlight), drained: make(chan struct{})}
-	a.chores.do = a.write
+	a.pending.write = a.write
 	return a
 }
 
@@ -61,12 +61,12 @@ type Request struct {
 	Deadline time.Time // zero for none
 }
 
-// Run runs user code, and does not panic. The transaction is nil unless the
+// Invoke runs user code, and does not panic. The transaction is nil unless the
 // policy is transactional.
-type Run func(ctx context.Context, tx *sql.Tx) Ending
+type Invoke func(ctx context.Context, tx *sql.Tx) Result
 
-// An Ending is what came of running user code.
-type Ending struct {
+// A Result is what came of running user code.
+type Result struct {
 	Outcome    wire.Outcome // its status is zero if it cannot be replayed
 	Free       bool         // give the key back, and in a transaction undo everything
 	UndoWrites bool         // in a transaction, record the outcome and nothing else
@@ -85,7 +85,7 @@ type Decision struct {
 
 // Admit calls run if the request may run. The context ends with the caller's
 // connection, which a claimed call outlives.
-func (a *Admitter) Admit(conn context.Context, r *Request, run Run) (d Decision) {
+func (a *Admitter) Admit(conn context.Context, r *Request, run Invoke) (d Decision) {
 	ctx := conn
 	if r.Policy.UsesLedger() {
 		ctx = context.WithoutCancel(conn)
@@ -165,7 +165,7 @@ func answer(c ledger.Claim, r ledger.Record) (*wire.Outcome, *wire.Problem) {
 	return &outcome, nil
 }
 
-func (a *Admitter) claimAndRun(ctx context.Context, c ledger.Claim, run Run, d *Decision) (ledger.Record, error) {
+func (a *Admitter) claimAndRun(ctx context.Context, c ledger.Claim, run Invoke, d *Decision) (ledger.Record, error) {
 	began := time.Now()
 	record, err := a.claim(ctx, c)
 	d.Ledger += time.Since(began)
@@ -173,7 +173,7 @@ func (a *Admitter) claimAndRun(ctx context.Context, c ledger.Claim, run Run, d *
 		return record, err
 	}
 	if ctx.Err() != nil {
-		_ = a.writeOrKeepTrying(ctx, chore{claim: c}) // nothing ran, whether or not the key is free yet
+		_ = a.writeOrKeepTrying(ctx, pendingWrite{claim: c}) // nothing ran, whether or not the key is free yet
 		d.Problem = CallerGone()
 		return record, nil
 	}
@@ -184,19 +184,19 @@ func (a *Admitter) claimAndRun(ctx context.Context, c ledger.Claim, run Run, d *
 		ctx, stop = a.keepLease(ctx, c)
 		defer stop()
 	}
-	ending := run(ctx, nil)
-	if c.Lease == 0 && !ending.Free {
+	result := run(ctx, nil)
+	if c.Lease == 0 && !result.Free {
 		return record, nil
 	}
-	last := chore{claim: c, finish: !ending.Free}
+	last := pendingWrite{claim: c, finish: !result.Free}
 	if last.finish {
-		last.outcome = a.stored(ending.Outcome)
+		last.outcome = a.stored(result.Outcome)
 	}
 	began = time.Now()
 	err = a.writeOrKeepTrying(ctx, last)
 	d.Ledger += time.Since(began)
 	// An outcome that is not recorded is still the truth, unless the method may run again.
-	if err != nil && (ending.Free || c.TakeOver) {
+	if err != nil && (result.Free || c.TakeOver) {
 		d.Problem = unrecorded()
 	}
 	return record, nil
@@ -206,7 +206,7 @@ func (a *Admitter) claimAndRun(ctx context.Context, c ledger.Claim, run Run, d *
 func (a *Admitter) claim(ctx context.Context, c ledger.Claim) (ledger.Record, error) {
 	ctx, cancel := a.bounded(ctx)
 	defer cancel()
-	if err := a.chores.makeWay(ctx, c.ID); err != nil {
+	if err := a.pending.flushBeforeClaim(ctx, c.ID); err != nil {
 		return ledger.Record{}, err
 	}
 	record, err := a.ledger.Claim(ctx, c)
@@ -219,11 +219,11 @@ func (a *Admitter) claim(ctx context.Context, c ledger.Claim) (ledger.Record, er
 			return record, nil
 		}
 	}
-	a.chores.add(chore{claim: c})
+	a.pending.add(pendingWrite{claim: c})
 	return ledger.Record{}, err
 }
 
-func (a *Admitter) transact(ctx context.Context, c ledger.Claim, run Run, d *Decision) (ledger.Record, error) {
+func (a *Admitter) transact(ctx context.Context, c ledger.Claim, run Invoke, d *Decision) (ledger.Record, error) {
 	var verdict ledger.Verdict
 	var running time.Duration
 	var ran bool // if the closure set d.Ran, every call's d would be on the heap
@@ -231,8 +231,8 @@ func (a *Admitter) transact(ctx context.Context, c ledger.Claim, run Run, d *Dec
 	record, err := a.ledger.(ledger.Transactor).Transact(ctx, c, func(tx *sql.Tx) ledger.Verdict {
 		ran = true
 		entered := time.Now()
-		if ending := run(ctx, tx); !ending.Free {
-			verdict = ledger.Verdict{Record: true, KeepWrites: !ending.UndoWrites, Outcome: a.stored(ending.Outcome)}
+		if result := run(ctx, tx); !result.Free {
+			verdict = ledger.Verdict{Record: true, KeepWrites: !result.UndoWrites, Outcome: a.stored(result.Outcome)}
 		}
 		running = time.Since(entered)
 		return verdict
@@ -263,7 +263,7 @@ func (a *Admitter) bounded(ctx context.Context) (context.Context, context.Cancel
 
 // Close tries the writes that the ledger is still owed one last time. It follows
 // [Gate.Drain].
-func (a *Admitter) Close(ctx context.Context) error { return a.chores.close(ctx) }
+func (a *Admitter) Close(ctx context.Context) error { return a.pending.close(ctx) }
 
 func (a *Admitter) logFailure(ctx context.Context, err error) {
 	a.config.Logger().ErrorContext(ctx, "dogen: the ledger failed", "error", err)

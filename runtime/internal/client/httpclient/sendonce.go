@@ -1,4 +1,4 @@
-package do
+package httpclient
 
 import (
 	"context"
@@ -9,6 +9,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/dogen/dogen/runtime/internal/client"
+	"github.com/dogen/dogen/runtime/internal/httpwire"
 )
 
 // sendOnce sends a plain request, and keeps net/http from sending it again. The
@@ -16,12 +19,12 @@ import (
 func (f *fetch) sendOnce(r *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	if limit := f.policy.AttemptTimeout; limit > 0 {
-		defer time.AfterFunc(limit, func() { cancel(silence(f.policy)) }).Stop()
+		defer time.AfterFunc(limit, func() { cancel(client.AttemptTimedOut(f.policy)) }).Stop()
 	}
 	// A request with a body and no GetBody is never sent again. An empty body will
 	// do, but some servers refuse a GET that has one.
 	if !hasBody(r) {
-		if isSafe(r.Method) {
+		if httpwire.IsSafe(r.Method) {
 			ctx = refuseResend(ctx, cancel)
 		} else {
 			r.Body = io.NopCloser(strings.NewReader(""))

@@ -1,4 +1,4 @@
-package do
+package callerr
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/dogen/dogen/internal/shared/wire"
-	"github.com/dogen/dogen/runtime/internal/callerr"
 )
 
 // maxDetail bounds an error's text on the wire.
@@ -16,33 +15,34 @@ const maxDetail = 64 << 10
 
 const hidden = "the server hides the text of this error"
 
-// textOf returns what callers may see of an error that a type's own JSON methods
+// Text returns what callers may see of an error that a type's own JSON methods
 // may have written.
-func (s *server) textOf(err error) string {
-	if s.hideErrors {
+func Text(err error, hide bool) string {
+	if hide {
 		return hidden
 	}
 	return err.Error()
 }
 
-// problemOf returns the problem document for an error from user code. It has
-// the given code unless the error is a [TryAgain].
-func (s *server) problemOf(code string, err error, declarations []callerr.Declaration) *wire.Problem {
+// ToProblem returns the problem document for an error from user code. It has
+// the given code unless the error is a [TryAgainError]. With hide, only the text
+// of declared errors travels.
+func ToProblem(code string, err error, declarations []Declaration, hide bool) *wire.Problem {
 	// The classes speak of one call, so they never travel as a declared error.
-	declarations = slices.DeleteFunc(declarations, func(d callerr.Declaration) bool { return errors.Is(d.Sentinel, ErrNotRun) })
-	declared, matched := callerr.Describe(err, declarations)
-	ofContext, _ := callerr.Describe(err, callerr.ContextErrors)
+	declarations = slices.DeleteFunc(declarations, func(d Declaration) bool { return errors.Is(d.Sentinel, ErrNotRun) })
+	declared, matched := Describe(err, declarations)
+	ofContext, _ := Describe(err, ContextErrors)
 
 	p := wire.NewProblem(code, err.Error())
-	if s.hideErrors {
+	if hide {
 		p.Detail = cmp.Or(hideCauses(declared, matched), hidden)
 	}
 	if len(p.Detail) > maxDetail {
 		p.Detail = p.Detail[:maxDetail] + "…"
 	}
 	p.Errors = append(declared, ofContext...)
-	if again, ok := asTryAgain(err); ok {
-		p.Code, p.Status, p.RetryAfter = wire.Unavailable, http.StatusServiceUnavailable, wire.CeilMicros(again.after)
+	if again, ok := errors.AsType[*TryAgainError](err); ok {
+		p.Code, p.Status, p.RetryAfter = wire.Unavailable, http.StatusServiceUnavailable, wire.CeilMicros(again.After)
 		p.Released = true
 	} else if code == wire.MethodError && len(declared) > 0 {
 		p.Status = http.StatusBadRequest

@@ -1,4 +1,6 @@
-package do
+// Package httpclient sends calls over net/http: those of a stub, and the plain
+// requests of do.RoundTripper. It keeps net/http from sending either twice.
+package httpclient
 
 import (
 	"bytes"
@@ -16,53 +18,31 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/client"
+	"github.com/dogen/dogen/runtime/internal/httpwire"
+	"github.com/dogen/dogen/runtime/internal/message"
 )
 
-// An HTTPOption configures [HTTP]. Every [TransportOption] is one.
-type HTTPOption interface{ applyToHTTP(*httpConfig) }
-
-type httpConfig struct {
-	transportConfig
-	client *http.Client
-}
-
-type httpOption func(*httpConfig)
-
-func (o httpOption) applyToHTTP(c *httpConfig) { o(c) }
-
-// WithHTTPClient sends through your own client, for TLS settings or a proxy. Its
-// redirect policy is not used: no redirect is followed. Its transport must not
-// retry, and must pass the request's context on, or a refused connection counts
-// as doubt.
-func WithHTTPClient(client *http.Client) HTTPOption {
-	return httpOption(func(c *httpConfig) { c.client = client })
-}
-
-// HTTP returns a transport to the dispatchers mounted under a base URL. It has a
-// pool of up to 1,024 idle connections, unless [WithHTTPClient] is given. If the
-// URL or an option is wrong, every call fails unsent and says so.
-func HTTP(baseURL string, opts ...HTTPOption) *Transport {
-	config := httpConfig{transportConfig: defaultTransportConfig()}
-	for _, opt := range opts {
-		opt.applyToHTTP(&config)
-	}
+// NewSender returns a sender to the dispatchers mounted under a base URL. Without
+// a client of the user's it has a pool of its own.
+func NewSender(baseURL string, users *http.Client) (client.Sender, error) {
 	base, err := url.Parse(baseURL)
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" {
-		config.check(errors.New("the URL given to do.HTTP is not of the form http://host:port/base or https://host/base"))
-		return newTransport(nil, config.transportConfig)
+		return nil, errors.New("the URL given to do.HTTP is not of the form http://host:port/base or https://host/base")
 	}
 	base.Path, base.RawPath = strings.TrimRight(base.Path, "/"), strings.TrimRight(base.RawPath, "/")
 
-	s := &httpSender{base: *base}
-	if config.client == nil {
+	s := &sender{base: *base}
+	if users == nil {
 		s.pool = newPool()
 		s.roundTrip = s.pool.RoundTrip
 	} else {
-		client := *config.client
-		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-		s.roundTrip = client.Do
+		direct := *users
+		direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+		s.roundTrip = direct.Do
 	}
-	return newTransport(s, config.transportConfig)
+	return s, nil
 }
 
 func newPool() *http.Transport {
@@ -79,28 +59,28 @@ func newPool() *http.Transport {
 	}
 }
 
-type httpSender struct {
+type sender struct {
 	base      url.URL
 	roundTrip func(*http.Request) (*http.Response, error)
 	pool      *http.Transport // nil with the user's client
 }
 
-func (s *httpSender) Close() error {
+func (s *sender) Close() error {
 	if s.pool != nil {
 		s.pool.CloseIdleConnections()
 	}
 	return nil
 }
 
-func (s *httpSender) Send(ctx context.Context, a *Attempt) (*Reply, error) {
+func (s *sender) Send(ctx context.Context, a message.Attempt) (message.Reply, error) {
 	target, path := s.base, "/"+a.Service+"/"+a.Method
 	if target.Path += path; target.RawPath != "" {
 		target.RawPath += (&url.URL{Path: path}).EscapedPath()
 	}
 	header := make(http.Header, len(a.Header))
 	maps.Copy(header, a.Header)
-	header["Content-Type"] = valueJSON
-	a.writeHeaders(header)
+	header["Content-Type"] = httpwire.ValueJSON
+	httpwire.WriteAttempt(&a, header)
 
 	// net/http sends a request again by itself if it can get the body again, or if
 	// there is none. So GetBody stays nil, and the body is {} at the least.
@@ -118,11 +98,11 @@ func (s *httpSender) Send(ctx context.Context, a *Attempt) (*Reply, error) {
 		if wrapped, ok := err.(*url.Error); ok { //nolint:errorlint // the client's own wrapper, whose URL may hold a secret
 			err = wrapped.Err
 		}
-		return nil, watch.mark(err)
+		return message.Reply{}, watch.mark(err)
 	}
 	defer response.Body.Close()
 
-	reply := &Reply{Status: response.StatusCode, Foreign: response.Header[wire.HeaderMarker] == nil}
+	reply := message.Reply{Status: response.StatusCode, Foreign: response.Header[wire.HeaderMarker] == nil}
 	if reply.Status != http.StatusOK {
 		reply.RetryAfter = wire.RetryAfter(response.Header)
 	}
@@ -130,8 +110,8 @@ func (s *httpSender) Send(ctx context.Context, a *Attempt) (*Reply, error) {
 		return reply, nil
 	}
 	reply.Replayed = response.Header[wire.HeaderReplayed] != nil
-	if reply.Body, err = readBody(response.Body, response.ContentLength, a.MaxReplyBytes); err != nil {
-		return nil, fmt.Errorf("the reply broke off: %w", err)
+	if reply.Body, err = httpwire.ReadBody(response.Body, response.ContentLength, a.MaxReplyBytes); err != nil {
+		return message.Reply{}, fmt.Errorf("the reply broke off: %w", err)
 	}
 	return reply, nil
 }
@@ -151,7 +131,7 @@ func (w *connWatch) attach(ctx context.Context) context.Context {
 
 func (w *connWatch) mark(err error) error {
 	if w.sought.Load() && !w.had.Load() {
-		return NotSent(err)
+		return callerr.NotSent(err)
 	}
 	return err
 }

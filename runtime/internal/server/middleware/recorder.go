@@ -1,4 +1,4 @@
-package do
+package middleware
 
 import (
 	"bufio"
@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/httpwire"
 )
 
 // A recorder passes a handler's response on as it is written, and keeps a copy
@@ -19,10 +20,9 @@ type recorder struct {
 	keep   bool
 	room   int
 
-	status   int
-	header   http.Header
-	body     []byte
-	panicked bool
+	status int
+	header http.Header
+	body   []byte
 }
 
 func newRecorder(w http.ResponseWriter, keep bool, room int) *recorder {
@@ -54,7 +54,7 @@ func (r *recorder) begin(status int) {
 	}
 	r.status = status
 	h := r.w.Header()
-	h[wire.HeaderHandler] = valueOne
+	h[wire.HeaderHandler] = httpwire.ValueOne
 	if !r.keep {
 		return
 	}

@@ -1,4 +1,4 @@
-package do
+package client
 
 import (
 	"context"
@@ -7,19 +7,20 @@ import (
 
 	"github.com/dogen/dogen/internal/shared/retry"
 	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // step hands a call over to the orchestrator's run that it is made in. Observers
 // see only what the run sends, so a replay is silent.
-func (cl *client) step(ctx context.Context, s *scope.Scope, info CallInfo, args any, results []any) error {
-	c := &stepCall{call: call{client: cl, first: Attempt{CallInfo: info, MaxReplyBytes: cl.transport.maxReply}}}
+func (cl *Stub) step(ctx context.Context, s *scope.Scope, info message.Target, args any, results []any) error {
+	c := &stepCall{call: call{Stub: cl, first: message.Attempt{Target: info, MaxReplyBytes: cl.transport.config.MaxReply}}}
 	handed := &scope.Call{
 		Service: info.Service, Object: info.Object, Method: info.Method,
 		Results: results, Errors: cl.service.Errors, Send: c.send,
 	}
 	if err := c.prepare(s, args); err != nil {
-		handed.Err, handed.Misconfigured = &Error{CallInfo: info, Cause: err}, cl.err != nil
+		handed.Err, handed.Misconfigured = cl.transport.config.NewError(info, Unsent(err)), cl.err != nil
 	} else if handed.Body = c.first.Body; c.first.Chosen {
 		handed.Key = c.first.Key
 	}
@@ -33,15 +34,15 @@ type stepCall struct {
 }
 
 func (c *stepCall) send(ctx context.Context, key string, inDoubtSince time.Time, results []any) (sent scope.Sent) {
-	var e ending
-	ctx, done := observe(outsideRun(ctx, scope.From(ctx)), c.transport.onCall, c.first.CallInfo)
-	defer func() { done(e.report(sent.Err)) }()
+	var e Ending
+	ctx, done := c.transport.config.OnCall.Begin(OutsideOrchestration(ctx, scope.From(ctx)), c.first.Target)
+	defer func() { done(CallEnd{e, sent.Err}) }()
 
 	c.first.Key, c.first.Chosen, c.retry.InDoubtSince = key, true, inDoubtSince
 	// As within one loop, a body that may be running again does not retry its own calls.
 	p := c.retry.Policy
 	again := c.entered || !inDoubtSince.IsZero() && (!p.UsesLedger() || p.Transactional)
-	e = c.transport.attempts(ctx, c.first.CallInfo, c.retry, func(ctx context.Context, try retry.Try, header http.Header) verdict {
+	e = c.transport.Attempts(ctx, c.first.Target, c.retry, func(ctx context.Context, try retry.Try, header http.Header) Verdict {
 		try.NoRetry = try.NoRetry || again
 		v := c.exchange(ctx, try, header)
 		c.entered, sent.After = c.entered || v.Entered, v.After
@@ -55,30 +56,18 @@ func (c *stepCall) send(ctx context.Context, key string, inDoubtSince time.Time,
 	if e.Answered {
 		sent.Transient = sent.Err != nil && c.problem == nil // the results could not be read
 	} else {
-		sent.Transient = e.Stop != "" || e.code == "" || e.code == wire.Overloaded || e.code == wire.Unauthenticated
+		sent.Transient = e.Stop != "" || e.Code == "" || e.Code == wire.Overloaded || e.Code == wire.Unauthenticated
 	}
 	return sent
 }
 
-// outsideRun returns ctx, whose scope is s, without its run. What observers and
+// OutsideOrchestration returns ctx, whose scope is s, without its run. What observers and
 // the header hook call is no step: a replay would not repeat it.
-func outsideRun(ctx context.Context, s *scope.Scope) context.Context {
+func OutsideOrchestration(ctx context.Context, s *scope.Scope) context.Context {
 	if s.Orchestration == nil {
 		return ctx
 	}
 	outside := *s
 	outside.Orchestration = nil
 	return scope.With(ctx, outside)
-}
-
-// joinRun gives a request the key and the doubt of the run that it is made in.
-func (f *fetch) joinRun(run scope.Orchestration) error {
-	key, since, err := run.Request(f.request.Method + " " + f.request.URL.Path)
-	if err != nil || isSafe(f.request.Method) {
-		return err
-	}
-	if f.retry.InDoubtSince = since; !f.first.Chosen {
-		f.first.Key, f.first.Chosen = key, true
-	}
-	return nil
 }

@@ -1,9 +1,9 @@
-package do
+// Package httpwire reads and writes attempts and replies as HTTP, for clients and
+// servers alike.
+package httpwire
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -12,19 +12,20 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/message"
 )
 
 // Header values that never change. Each is full, so appending to one copies it.
 var (
-	valueOne     = []string{"1"}
-	valueTrue    = []string{"true"}
-	valueJSON    = []string{wire.TypeJSON}
-	valueProblem = []string{wire.TypeProblem}
+	ValueOne     = []string{"1"}
+	ValueTrue    = []string{"true"}
+	ValueJSON    = []string{wire.TypeJSON}
+	ValueProblem = []string{wire.TypeProblem}
 )
 
-// writeHeaders sets the headers that carry an attempt. It removes those that do
+// WriteAttempt sets the headers that carry an attempt. It removes those that do
 // not apply, since h may be a copy of an incoming request's.
-func (a *Attempt) writeHeaders(h http.Header) {
+func WriteAttempt(a *message.Attempt, h http.Header) {
 	values := make([]string, 0, 4)
 	set := func(name string, applies bool, value func() string) {
 		if !applies {
@@ -45,16 +46,16 @@ func (a *Attempt) writeHeaders(h http.Header) {
 	set(wire.HeaderChain, a.Chain != "", func() string { return a.Chain })
 }
 
-// readHeaders is the inverse of writeHeaders.
-func (a *Attempt) readHeaders(h http.Header) (err error) {
+// ReadAttempt is the inverse of WriteAttempt.
+func ReadAttempt(a *message.Attempt, h http.Header) (err error) {
 	if len(h[wire.HeaderKey]) > 1 || len(h[wire.HeaderObject]) > 1 {
 		return fmt.Errorf("a request may have only one %s header, and one %s", wire.HeaderKey, wire.HeaderObject)
 	}
-	a.Chosen, a.NoRetry, a.Chain = first(h, wire.HeaderChosen) != "", first(h, wire.HeaderNoRetry) != "", first(h, wire.HeaderChain)
-	if a.Key, err = wire.ParseKey(first(h, wire.HeaderKey)); err != nil {
+	a.Chosen, a.NoRetry, a.Chain = First(h, wire.HeaderChosen) != "", First(h, wire.HeaderNoRetry) != "", First(h, wire.HeaderChain)
+	if a.Key, err = wire.ParseKey(First(h, wire.HeaderKey)); err != nil {
 		return err
 	}
-	if a.Object, err = url.PathUnescape(first(h, wire.HeaderObject)); err != nil {
+	if a.Object, err = url.PathUnescape(First(h, wire.HeaderObject)); err != nil {
 		return fmt.Errorf("the %s header: %w", wire.HeaderObject, err)
 	}
 	if a.Age, err = wire.ParseMicros(h, wire.HeaderAge); err != nil {
@@ -70,37 +71,32 @@ func (a *Attempt) readHeaders(h http.Header) (err error) {
 	return err
 }
 
-// first is [http.Header.Get] for a name that is in canonical form already.
-func first(h http.Header, name string) string {
+// First is [http.Header.Get] for a name that is in canonical form already.
+func First(h http.Header, name string) string {
 	if values := h[name]; len(values) > 0 {
 		return values[0]
 	}
 	return ""
 }
 
-func isJSON(contentType string) bool {
+// IsJSON reports whether a Content-Type is application/json.
+func IsJSON(contentType string) bool {
 	mediaType, _, _ := strings.Cut(contentType, ";")
 	return strings.EqualFold(strings.TrimSpace(mediaType), wire.TypeJSON)
 }
 
-// readBody reads a body of the declared length, which is -1 if unknown. It stops
-// one byte past limit. A peer has to send more than a header to use much memory.
-func readBody(body io.Reader, length int64, limit int) ([]byte, error) {
-	if length < 0 || length > int64(min(limit, 128<<10)) {
-		return io.ReadAll(io.LimitReader(body, int64(min(limit, 1<<31-2))+1))
-	}
-	// The spare byte makes the read go on to the end, which frees the connection.
-	buf := make([]byte, length+1)
-	for n := 0; ; {
-		m, err := body.Read(buf[n:])
-		switch n += m; {
-		case errors.Is(err, io.EOF):
-			return buf[:n], nil
-		case err != nil:
-			return nil, err
-		case n == len(buf): // something before us has replaced the body
-			rest, err := readBody(body, -1, limit-n)
-			return append(buf, rest...), err
+// CheckHeader refuses what net/http would refuse without proof that nothing was
+// sent. The usual case is a token read from a file with its newline.
+func CheckHeader(h http.Header) error {
+	for name, values := range h {
+		if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }) {
+			return fmt.Errorf("%q is not a header's name", name)
+		}
+		for _, value := range values {
+			if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
+				return fmt.Errorf("the value of %s holds a line break or another control character", name)
+			}
 		}
 	}
+	return nil
 }

@@ -1,0 +1,242 @@
+package httpclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dogen/dogen/internal/shared/policy"
+	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/client"
+	"github.com/dogen/dogen/runtime/internal/httpwire"
+	"github.com/dogen/dogen/runtime/internal/message"
+	"github.com/dogen/dogen/runtime/internal/scope"
+)
+
+// RoundTripperConfig is the settings of a round tripper.
+type RoundTripperConfig struct {
+	client.Config
+	Overrides     client.Overrides
+	Idempotent    httpwire.Routes
+	Deduplicating []string // hosts, in lower case
+}
+
+// NewRoundTripper returns what do.RoundTripper describes.
+func NewRoundTripper(next http.RoundTripper, config RoundTripperConfig) http.RoundTripper {
+	config.Check(config.Overrides.Err)
+	return &roundTripper{
+		next: next, transport: client.NewTransport(nil, config.Config),
+		policy: config.Overrides.Over(policy.Default()), routes: config.Idempotent, hosts: config.Deduplicating,
+	}
+}
+
+type roundTripper struct {
+	next      http.RoundTripper
+	transport *client.Transport
+	policy    policy.Policy
+	routes    httpwire.Routes
+	hosts     []string
+}
+
+// CloseIdleConnections lets [http.Client.CloseIdleConnections] reach next.
+func (rt *roundTripper) CloseIdleConnections() {
+	(&http.Client{Transport: rt.next}).CloseIdleConnections()
+}
+
+// A fetch is one request and its attempts.
+type fetch struct {
+	*roundTripper
+	request      *http.Request
+	first        message.Attempt
+	ownKey       []string // the request's own header, which goes as it was written
+	retry        retry.Call
+	retryInDoubt bool
+	offHost      bool // a redirect has left the host that the hook's headers are meant for
+	bodyTaken    bool
+	response     *http.Response // the last attempt's, if the caller may get it
+}
+
+func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Response, err error) {
+	if request.Header[wire.HeaderStamp] != nil {
+		// This is an attempt of someone else's call, whose stamp and retries are theirs.
+		return rt.next.RoundTrip(request)
+	}
+	f := fetch{roundTripper: rt, request: request.WithContext(request.Context())}
+	f.request.Method, f.request.Host = cmp.Or(request.Method, http.MethodGet), cmp.Or(request.Host, request.URL.Host)
+	f.first.Target = message.Target{Service: request.URL.Host, Method: f.request.Method}
+	var e client.Ending
+	s := scope.From(request.Context())
+	ctx, done := rt.transport.Config().OnCall.Begin(client.OutsideOrchestration(request.Context(), s), f.first.Target)
+	defer func() {
+		if !f.bodyTaken && request.Body != nil {
+			request.Body.Close()
+		}
+		done(client.CallEnd{Ending: e, Err: err})
+	}()
+	unsafeHop := f.retrace()
+	if err := f.prepare(s); err != nil {
+		unsent := client.Unsent(err)
+		unsent.InDoubt = unsafeHop
+		return nil, rt.transport.Config().NewError(f.first.Target, unsent)
+	}
+	e = rt.transport.Attempts(ctx, f.first.Target, f.retry, f.exchange)
+	if e.Answered && e.InDoubt && !f.retry.Policy.Retryable && asksToResend(f.response) {
+		e.Last = errors.New("a redirect asks to send it elsewhere, where it could run again")
+		f.discard()
+	}
+	if f.response != nil && (e.Answered || ctx.Err() == nil) {
+		f.response.Request = request
+		return f.response, nil
+	}
+	f.discard()
+	e.InDoubt = e.InDoubt || unsafeHop
+	return nil, rt.transport.Config().NewError(f.first.Target, e)
+}
+
+// retrace looks at the redirects that led to the request. It notes whether they
+// left the first host, and reports whether one answered an unsafe request, which
+// may have run whatever becomes of this one.
+func (f *fetch) retrace() (unsafeHop bool) {
+	for hop := f.request; hop.Response != nil && hop.Response.Request != nil; {
+		hop = hop.Response.Request
+		unsafeHop = unsafeHop || !httpwire.IsSafe(cmp.Or(hop.Method, http.MethodGet))
+		f.offHost = f.offHost || hop.URL.Host != f.request.URL.Host || hop.URL.Scheme != f.request.URL.Scheme
+	}
+	return unsafeHop
+}
+
+// asksToResend reports whether something before the handler redirects the request
+// with its method and body.
+func asksToResend(r *http.Response) bool {
+	return (r.StatusCode == http.StatusTemporaryRedirect || r.StatusCode == http.StatusPermanentRedirect) && r.Header[wire.HeaderHandler] == nil
+}
+
+func (f *fetch) prepare(s *scope.Scope) (err error) {
+	r := f.request
+	if err := errors.Join(f.transport.Config().Err, httpwire.CheckHeader(r.Header)); err != nil {
+		return err
+	}
+	p := f.policy
+	p.Retryable = f.routes.Idempotent(r)
+	if hasBody(r) && r.GetBody == nil {
+		p.MaxRetries = 0
+	}
+	// Calls of one route share their retries, not all calls of one host.
+	f.retry = client.RetryCall(s, message.Target{Service: r.URL.Host, Method: r.Method + " " + r.URL.Path}, p)
+	f.retryInDoubt = p.Retryable || slices.Contains(f.hosts, strings.ToLower(r.URL.Host)) || slices.Contains(f.hosts, strings.ToLower(r.URL.Hostname()))
+	f.first.Chain = s.Waiting()
+	if f.ownKey = r.Header[wire.HeaderKey]; f.ownKey != nil {
+		f.first.Chosen = true
+	} else if !httpwire.IsSafe(r.Method) {
+		f.first.Key, f.first.Chosen, err = client.KeyOf(s)
+	}
+	if s.Orchestration != nil && err == nil {
+		return f.joinOrchestration(s.Orchestration)
+	}
+	return err
+}
+
+func hasBody(r *http.Request) bool { return r.Body != nil && r.Body != http.NoBody }
+
+func (f *fetch) discard() {
+	if f.response != nil {
+		f.response.Body.Close()
+		f.response = nil
+	}
+}
+
+func (f *fetch) exchange(ctx context.Context, try retry.Try, header http.Header) client.Verdict {
+	f.discard()
+	request, err := f.attemptRequest(ctx, try, header)
+	if err != nil {
+		return client.Verdict{Verdict: retry.Verdict{Kind: retry.NotRun, Err: err}}
+	}
+	response, err := f.sendOnce(request)
+	var v client.Verdict
+	if err != nil {
+		v = client.JudgeError(err)
+	} else {
+		v = f.judge(response)
+	}
+	if v.Kind == retry.Doubt && !f.retryInDoubt || hasBody(f.request) && f.request.GetBody == nil {
+		v.Retry = false
+	}
+	return v
+}
+
+func (f *fetch) attemptRequest(ctx context.Context, try retry.Try, header http.Header) (r *http.Request, err error) {
+	r = f.request.Clone(ctx)
+	if r.Header == nil {
+		r.Header = http.Header{}
+	}
+	if !f.offHost {
+		maps.Copy(r.Header, header)
+	}
+	a := client.Stamped(ctx, f.first, try, nil)
+	switch {
+	case httpwire.IsSafe(r.Method):
+		a.Stamp, a.Age, a.Deadline = time.Time{}, 0, 0
+	case hasBody(r) && r.GetBody == nil:
+		// The only attempt needs no horizon to protect it, and could not be stamped again.
+		a.Stamp = time.Time{}
+	}
+	object := r.Header[wire.HeaderObject]
+	httpwire.WriteAttempt(&a, r.Header)
+	if f.ownKey != nil {
+		r.Header[wire.HeaderKey] = f.ownKey
+	}
+	if object != nil {
+		r.Header[wire.HeaderObject] = object
+	}
+	if f.bodyTaken && hasBody(r) {
+		if r.Body, err = r.GetBody(); err != nil {
+			return nil, fmt.Errorf("getting the body again: %w", err)
+		}
+	}
+	f.bodyTaken, r.GetBody = true, nil
+	return r, nil
+}
+
+// judge returns the verdict on a response, and keeps it if the caller may get it.
+func (f *fetch) judge(response *http.Response) client.Verdict {
+	// A handler that passes on another server's refusal has run all the same.
+	own, marked, code := response.Header[wire.HeaderHandler] != nil, response.Header[wire.HeaderMarker] != nil, httpwire.First(response.Header, wire.HeaderCode)
+	if own || !marked || code == "" || code == wire.MethodError {
+		f.response = response
+		if !own && !marked && client.IsGatewayError(response.StatusCode) {
+			return client.JudgeForeign(response.StatusCode, wire.RetryAfter(response.Header))
+		}
+		return client.Verdict{Verdict: retry.Verdict{Kind: retry.Answered}, Replayed: response.Header[wire.HeaderReplayed] != nil}
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, int64(f.transport.Config().MaxReply)))
+	if err != nil {
+		return client.JudgeError(fmt.Errorf("the reply broke off: %w", err))
+	}
+	p, err := wire.DecodeProblem(body)
+	if err != nil {
+		return client.JudgeUnreadable(err)
+	}
+	return client.JudgeProblem(p, wire.RetryAfter(response.Header), callerr.FromProblem(p, nil))
+}
+
+// joinOrchestration gives a request the key and the doubt of the run that it is made in.
+func (f *fetch) joinOrchestration(run scope.Orchestration) error {
+	key, since, err := run.Request(f.request.Method + " " + f.request.URL.Path)
+	if err != nil || httpwire.IsSafe(f.request.Method) {
+		return err
+	}
+	if f.retry.InDoubtSince = since; !f.first.Chosen {
+		f.first.Key, f.first.Chosen = key, true
+	}
+	return nil
+}

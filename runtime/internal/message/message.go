@@ -1,0 +1,53 @@
+// Package message describes an attempt and its reply, whatever protocol carries them.
+package message
+
+import (
+	"crypto/rand"
+	"net/http"
+	"time"
+
+	"github.com/dogen/dogen/internal/shared/wire"
+)
+
+// A Target says what is called. It converts to do.CallInfo.
+type Target struct {
+	Service string
+	Method  string
+	Object  string
+}
+
+// An Attempt is one try at a call. do.Attempt, which is what a sender outside
+// this module sees of it, documents the fields.
+type Attempt struct {
+	Target
+	Key           string
+	Chosen        bool
+	Stamp         time.Time
+	Age           time.Duration
+	Deadline      time.Duration
+	NoRetry       bool
+	Chain         string
+	Header        http.Header
+	Body          []byte
+	MaxReplyBytes int
+}
+
+// A Reply is the answer to an attempt. do.Reply documents the fields.
+type Reply struct {
+	Status     int
+	Body       []byte
+	Replayed   bool
+	RetryAfter time.Duration
+	Foreign    bool
+
+	// Code is that of the problem document. Only the server's side sets it.
+	Code string
+}
+
+// ProblemReply returns the reply that carries a problem document.
+func ProblemReply(p *wire.Problem) Reply {
+	return Reply{Status: p.Status, Body: p.Encode(), RetryAfter: p.Pause(), Code: p.Code}
+}
+
+// RandomKey returns 128 random bits as text.
+func RandomKey() string { return rand.Text() }

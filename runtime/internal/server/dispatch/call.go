@@ -1,0 +1,125 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/codec"
+	"github.com/dogen/dogen/runtime/internal/message"
+	"github.com/dogen/dogen/runtime/internal/server"
+	"github.com/dogen/dogen/runtime/internal/server/admit"
+	"github.com/dogen/dogen/runtime/internal/service"
+	"github.com/dogen/dogen/runtime/ledger"
+)
+
+// A call is the [server.Handler] of one attempt at a method.
+type call struct {
+	server.Request
+	dispatcher *Dispatcher
+	method     *service.Method                // nil if the service has no such method
+	readBody   func() ([]byte, *wire.Problem) // nil if the attempt has its body already
+	args       any
+	reply      message.Reply
+}
+
+func (d *Dispatcher) newCall(a message.Attempt) *call {
+	c := &call{dispatcher: d}
+	c.Attempt, c.Instance, c.Observed = a, d.impl, message.Target{Service: d.service.Name, Object: a.Object}
+	if a.Service == d.service.Name {
+		if c.method = d.service.Methods[a.Method]; c.method != nil {
+			c.Observed.Method, c.Policy = c.method.Name, c.method.Policy
+		}
+	}
+	return c
+}
+
+func (c *call) Read() (p *wire.Problem) {
+	if c.readBody != nil {
+		if c.Body, p = c.readBody(); p != nil {
+			return p
+		}
+	}
+	s := c.dispatcher.server
+	switch {
+	case c.method == nil:
+		return wire.NewProblem(wire.Unimplemented, fmt.Sprintf("%s does not serve %.200q", c.Observed.Service, c.Service+"/"+c.Method))
+	case len(c.Body) > s.MaxRequest:
+		return wire.RequestTooLarge(int64(s.MaxRequest))
+	}
+	return s.CheckObject(&c.Request)
+}
+
+func (c *call) Decode() (ledger.Digest, *wire.Problem) {
+	c.args = c.method.NewArgs()
+	fingerprint, err := codec.DecodeArgs(c.Body, c.args)
+	if err == nil && c.method.Key != "" {
+		c.Key, err = codec.KeyAt(c.args, c.method.Key)
+		c.Chosen = true
+	}
+	if err != nil {
+		return fingerprint, wire.BadRequestf("%.1000s", callerr.Text(err, c.dispatcher.server.HideErrors))
+	}
+	return fingerprint, nil
+}
+
+func (c *call) Args() map[string]any { return codec.ArgsByName(c.args) }
+
+func (c *call) Invoke(ctx context.Context) admit.Result {
+	results, err := c.method.Invoke(ctx, c.Instance, c.args)
+	if err != nil {
+		return c.methodFailed(ctx, err)
+	}
+	s := c.dispatcher.server
+	body, err := codec.EncodeResults(results)
+	if err == nil && len(body) > s.MaxReply {
+		err = fmt.Errorf("it takes %d bytes; the limit is %d (do.MaxReplyBytes)", len(body), s.MaxReply)
+	}
+	if err != nil {
+		p := wire.AfterRun(wire.OutcomeUnknown, "the method ran, and its reply cannot be sent: "+callerr.Text(err, s.HideErrors))
+		return c.Failure(p, c.Policy.Transactional)
+	}
+	c.reply = message.Reply{Status: http.StatusOK, Body: body}
+	return admit.Result{Outcome: wire.Outcome{Status: http.StatusOK, Body: body}}
+}
+
+// methodFailed answers with the method's own error.
+func (c *call) methodFailed(ctx context.Context, err error) admit.Result {
+	p := c.dispatcher.server.ProblemOf(wire.MethodError, err)
+	doubt := errors.Is(err, callerr.ErrOutcomeUnknown)
+	switch tryAgain := p.Code == wire.Unavailable; {
+	case tryAgain && doubt:
+		p.Code, p.Status, p.Ran, p.Retry = wire.OutcomeUnknown, http.StatusInternalServerError, true, true
+		return c.Failure(p, true)
+	case tryAgain:
+		c.Ran = false
+		return c.Failure(p, true)
+	}
+	// A method that was cut off by its context may have stopped anywhere.
+	p.Ran, p.Doubt = true, doubt || ctx.Err() != nil && errors.Is(err, ctx.Err())
+	declared := p.Status == http.StatusBadRequest
+	return c.Failure(p, c.Policy.Transactional && !declared)
+}
+
+func (c *call) Fail(p *wire.Problem) wire.Outcome {
+	c.reply = message.ProblemReply(p)
+	return wire.Outcome{Status: p.Status, Body: c.reply.Body}
+}
+
+func (c *call) Reply(d admit.Decision) (code string) {
+	switch {
+	case d.Problem != nil:
+		c.reply = message.ProblemReply(d.Problem)
+	case d.Replay != nil:
+		c.reply = message.Reply{Status: d.Replay.Status, Body: d.Replay.Body, Replayed: true}
+		if c.reply.Status != http.StatusOK {
+			if p, err := wire.DecodeProblem(c.reply.Body); err == nil {
+				c.reply.Code = p.Code
+			}
+		}
+	}
+	return c.reply.Code
+}

@@ -1,0 +1,37 @@
+package dispatch
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/httpwire"
+	"github.com/dogen/dogen/runtime/internal/message"
+)
+
+// ServeHTTP serves POST {base}/{service}/{method}.
+func (d *Dispatcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	a := message.Attempt{Header: r.Header}
+	slash := strings.LastIndexByte(r.URL.Path, '/')
+	parent := r.URL.Path[:max(slash, 0)]
+	a.Service, a.Method = parent[strings.LastIndexByte(parent, '/')+1:], r.URL.Path[slash+1:]
+	badHeader := httpwire.ReadAttempt(&a, r.Header)
+
+	c := d.newCall(a)
+	c.readBody = func() ([]byte, *wire.Problem) {
+		switch encoding := httpwire.First(r.Header, "Content-Encoding"); {
+		case r.Method != http.MethodPost:
+			w.Header().Set("Allow", http.MethodPost)
+			return nil, wire.BadRequestf("a call is a POST").WithStatus(http.StatusMethodNotAllowed)
+		case !httpwire.IsJSON(httpwire.First(r.Header, "Content-Type")):
+			return nil, wire.BadRequestf("the Content-Type must be application/json").WithStatus(http.StatusUnsupportedMediaType)
+		case encoding != "" && encoding != "identity":
+			return nil, wire.BadRequestf("the body must not be compressed").WithStatus(http.StatusUnsupportedMediaType)
+		case badHeader != nil:
+			return nil, wire.BadRequestf("%v", badHeader)
+		}
+		return httpwire.ReadRequest(r, d.server.MaxRequest)
+	}
+	d.server.Serve(r.Context(), &c.Request, c)
+	httpwire.WriteReply(w, c.reply)
+}
