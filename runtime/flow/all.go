@@ -16,56 +16,56 @@ import (
 // and may call All in turn.
 func All[T any](ctx context.Context, branches ...func(context.Context) (T, error)) ([]T, error) {
 	results, errs := make([]T, len(branches)), make([]error, len(branches))
-	branch := func(ctx context.Context, i int) { results[i], errs[i] = branches[i](ctx) }
-	l := laneOf(ctx)
-	if l == nil {
+	runBranch := func(ctx context.Context, i int) { results[i], errs[i] = branches[i](ctx) }
+	b := branchOf(ctx)
+	if b == nil {
 		var wg sync.WaitGroup
 		for i := range branches {
 			s := *scope.From(ctx)
-			if inside, ok := s.Orchestration.(*effect); ok {
-				s.Orchestration = inside.part("flow.All") // or its calls' keys would depend on which branch is quicker
+			if inner, ok := s.Orchestration.(*stepScope); ok {
+				s.Orchestration = inner.child("flow.All") // or its calls' keys would depend on which branch is quicker
 			}
-			wg.Go(func() { branch(scope.With(ctx, s), i) })
+			wg.Go(func() { runBranch(scope.With(ctx, s), i) })
 		}
 		wg.Wait()
-	} else if err := l.fork(ctx, len(branches), branch); err != nil {
+	} else if err := b.fork(ctx, len(branches), runBranch); err != nil {
 		return nil, err
 	}
 	return results, errors.Join(errs...)
 }
 
-// fork runs n branches in lanes of their own. Their results are not recorded: a
+// fork runs n branches on goroutines of their own. Their results are not recorded: a
 // replay runs the branches again.
-func (l *lane) fork(ctx context.Context, n int, branch func(context.Context, int)) error {
-	if err := l.enter("flow.All"); err != nil {
+func (b *branch) fork(ctx context.Context, n int, fn func(context.Context, int)) error {
+	if err := b.checkUse("flow.All"); err != nil {
 		return err
 	}
-	s := l.take("flow.All", strconv.Itoa(n))
+	s := b.nextStep("flow.All", strconv.Itoa(n))
 	if s.began.IsZero() {
-		l.open(s)
+		b.open(s)
 	}
-	lanes, dones := make([]*lane, n), make([]<-chan struct{}, n)
+	children, dones := make([]*branch, n), make([]<-chan struct{}, n)
 	for i := range n {
-		lanes[i] = &lane{
-			run: l.run, prefix: s.place + "." + strconv.Itoa(i+1) + ".", finished: s.done != nil,
-			now: l.now, changes: maps.Clone(l.changes),
+		children[i] = &branch{
+			execution: b.execution, prefix: s.path + "." + strconv.Itoa(i+1) + ".", finished: s.done != nil,
+			now: b.now, changes: maps.Clone(b.changes),
 		}
-		dones[i] = lanes[i].start(ctx, func(ctx context.Context) { branch(ctx, i) })
+		dones[i] = children[i].start(ctx, func(ctx context.Context) { fn(ctx, i) })
 	}
 	for i, done := range dones {
 		<-done
-		l.advance(lanes[i].now)
-		for name, changed := range lanes[i].changes {
+		b.advance(children[i].now)
+		for name, changed := range children[i].changes {
 			// If any branch took the old steps, so does the rest of the run.
-			if earlier, known := l.changes[name]; !known || earlier {
-				l.changes[name] = changed
+			if earlier, known := b.changes[name]; !known || earlier {
+				b.changes[name] = changed
 			}
 		}
 	}
-	l.exitIfHalted()
+	b.exitIfHalted()
 	if s.done == nil {
-		l.finish(s, record{})
+		b.finish(s, record{})
 	}
-	l.pass(s)
+	b.advancePast(s)
 	return nil
 }

@@ -13,29 +13,29 @@ import (
 	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
-// postponement spaces the tries of a step that stays open. Each adds two records
-// to the history, which is why the pauses grow so long.
-var postponement = policy.Policy{Backoff: time.Second, MaxBackoff: 5 * time.Minute}
+// stepBackoff sets the pauses between the tries of a step that has no outcome yet.
+// Each try adds two records to the history, which is why the pauses grow so long.
+var stepBackoff = policy.Policy{Backoff: time.Second, MaxBackoff: 5 * time.Minute}
 
 // Call implements [scope.Orchestration]: it makes a stub's call a step.
-func (l *lane) Call(ctx context.Context, c *scope.Call) error {
+func (b *branch) Call(ctx context.Context, c *scope.Call) error {
 	name := c.Service + "." + c.Method
-	if err := l.enter(name); err != nil {
+	if err := b.checkUse(name); err != nil {
 		return err
 	}
 	if c.Misconfigured {
-		l.abort(c.Err) // the next deployment may mend it, so it is no outcome
+		b.abort(c.Err) // the next deployment may mend it, so it is no outcome
 	}
-	s := l.take(name, argsHash(c))
+	s := b.nextStep(name, argsHash(c))
 	if s.done == nil {
-		s.key = cmp.Or(c.Key, stepKey(l.run.history.seed, s.place))
-		l.finish(s, l.settle(ctx, s, c))
+		s.key = cmp.Or(c.Key, stepKey(b.execution.history.seed, s.path))
+		b.finish(s, b.sendUntilDone(ctx, s, c))
 	}
-	outcome := l.pass(s)
+	outcome := b.advancePast(s)
 	if outcome.Error != nil {
-		return l.errorOf(s, declaredBy(c))
+		return b.errorOf(s, declaredBy(c))
 	}
-	l.misfit(s, codec.DecodeResults(outcome.Value, c.Results))
+	b.abortIfUndecodable(s, codec.DecodeResults(outcome.Value, c.Results))
 	return nil
 }
 
@@ -49,14 +49,14 @@ func declaredBy(c *scope.Call) []callerr.Declaration {
 	return slices.Concat(alwaysDeclared, c.Errors())
 }
 
-// settle sends a call until it has an outcome.
-func (l *lane) settle(ctx context.Context, s *step, c *scope.Call) record {
+// sendUntilDone sends a call until it has an outcome.
+func (b *branch) sendUntilDone(ctx context.Context, s *step, c *scope.Call) record {
 	for tries := 0; ; tries++ {
 		since := s.inDoubtSince // of earlier tries: this one has not been sent yet
-		l.open(s)
+		b.open(s)
 		sent := scope.Sent{Err: c.Err}
 		if c.Err == nil {
-			l.try(ctx, func(ctx context.Context) { sent = c.Send(ctx, s.key, since, nil) })
+			b.try(ctx, func(ctx context.Context) { sent = c.Send(ctx, s.key, since, nil) })
 		}
 		if sent.Err == nil {
 			return record{Value: sent.Reply}
@@ -64,16 +64,16 @@ func (l *lane) settle(ctx context.Context, s *step, c *scope.Call) record {
 		// ctx also ends when the run is halted, so it is asked first. If it ended
 		// by itself, the orchestrator has given up on the call.
 		gaveUp := ctx.Err() != nil
-		if halted := l.run.ctx.Err() != nil; !halted && (gaveUp || !sent.Transient) {
-			return record{Error: describe(sent.Err, declaredBy(c))}
+		if halted := b.execution.ctx.Err() != nil; !halted && (gaveUp || !sent.Transient) {
+			return record{Error: storeError(sent.Err, declaredBy(c))}
 		}
 		doubt := sent.MayHaveRun || !since.IsZero()
-		l.note(s, record{Kind: kindPostponed, Doubt: doubt, Error: &failure{Text: sent.Err.Error()}})
-		l.exitIfHalted()
+		b.writeStep(s, record{Kind: kindPostponed, Doubt: doubt, Error: &storedError{Text: sent.Err.Error()}})
+		b.exitIfHalted()
 
-		half := postponement.Ceiling(tries) / 2
+		half := stepBackoff.Ceiling(tries) / 2
 		pause := max(half+retry.Jitter(half), sent.After)
-		l.run.logger.WarnContext(ctx, "dogen: step postponed", "step", s.place, "method", s.name, "in_doubt", doubt, "pause", pause)
-		l.try(ctx, func(ctx context.Context) { retry.Sleep(ctx, pause) })
+		b.execution.logger.WarnContext(ctx, "dogen: step postponed", "step", s.path, "method", s.name, "in_doubt", doubt, "pause", pause)
+		b.try(ctx, func(ctx context.Context) { retry.Sleep(ctx, pause) })
 	}
 }

@@ -1,5 +1,6 @@
-// Package flow runs orchestrators: plain functions that call stubs, and that
-// finish even if their process does not.
+// Package flow runs durable workflows: Go functions that call other services, and
+// that carry on after a crash or a restart. Such a function is an orchestrator,
+// and each start of one is a run.
 //
 // After a crash an orchestrator runs again from the top, and the steps that it
 // had finished are answered from its history. So it must be deterministic: it

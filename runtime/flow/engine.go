@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"sync"
 	"time"
-
-	"github.com/dbos-inc/dbos-transact-golang/dbos"
 )
 
 // closeWait bounds each wait for something that has been told to end.
@@ -20,29 +18,29 @@ var errClosed = errors.New("the engine is closed")
 // nothing, and can still inspect and manage runs. It is safe for concurrent use.
 type Engine struct {
 	config
-	root  dbos.Context
-	close func() error
+	backend *backend
+	close   func() error
 
-	// life ends before root does, so that runs can still write as they unwind.
-	life context.Context
-	end  context.CancelCauseFunc
-	busy sync.WaitGroup
+	// ctx ends before the backend closes, so that runs can still write as they unwind.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	busy   sync.WaitGroup
 
-	mu       sync.Mutex
-	names    map[string]bool
-	launched bool
-	driving  map[string]*run
+	mu         sync.Mutex
+	names      map[string]bool
+	launched   bool
+	executions map[string]*execution
 }
 
-func newEngine(c config, root dbos.Context, closeStore func() error) *Engine {
-	e := &Engine{config: c, root: root, names: map[string]bool{}, driving: map[string]*run{}}
-	e.life, e.end = context.WithCancelCause(context.Background())
+func newEngine(c config, b *backend, db database) *Engine {
+	e := &Engine{config: c, backend: b, names: map[string]bool{}, executions: map[string]*execution{}}
+	e.ctx, e.cancel = context.WithCancelCause(context.Background())
 	e.close = sync.OnceValue(func() error {
 		e.mu.Lock()
-		e.end(errClosed)
+		e.cancel(errClosed)
 		e.mu.Unlock()
-		awaitEnd(inBackground(e.busy.Wait))
-		return closeStore()
+		waitBriefly(inBackground(e.busy.Wait))
+		return errors.Join(b.close(), db.close())
 	})
 	return e
 }
@@ -57,8 +55,9 @@ func inBackground(fn func()) <-chan struct{} {
 	return done
 }
 
-// awaitEnd waits for done, but not for code that ignores its context.
-func awaitEnd(done <-chan struct{}) {
+// waitBriefly waits for done for at most closeWait, since user code may ignore its
+// context.
+func waitBriefly(done <-chan struct{}) {
 	select {
 	case <-done:
 	case <-time.After(closeWait):
@@ -75,7 +74,7 @@ func (e *Engine) Launch() error {
 		return fmt.Errorf("flow: launching: %w", errClosed)
 	}
 	defer e.busy.Done()
-	if err := dbos.Launch(e.root); err != nil {
+	if err := e.backend.launch(); err != nil {
 		return fmt.Errorf("flow: launching: %w", err)
 	}
 	return nil
@@ -86,25 +85,20 @@ func (e *Engine) Launch() error {
 // steps that ignore their context.
 func (e *Engine) Close() error { return e.close() }
 
-// enter holds off the closing of the database until busy.Done, unless it is too late.
+// enter keeps the database open until the caller calls busy.Done. It returns false
+// if the engine is already closing.
 func (e *Engine) enter() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.life.Err() != nil {
+	if e.ctx.Err() != nil {
 		return false
 	}
 	e.busy.Add(1)
 	return true
 }
 
-// client returns the store, bounded by ctx and by the engine's life.
-func (e *Engine) client(ctx context.Context) (dbos.Client, context.CancelFunc) {
-	ctx, cancel := within(ctx, e.life)
-	return dbos.From(e.root, ctx), cancel
-}
-
-// within returns a context that also ends when limit does.
-func within(ctx, limit context.Context) (context.Context, context.CancelFunc) {
+// withCancelFrom returns a context that also ends when limit does.
+func withCancelFrom(ctx, limit context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	detach := context.AfterFunc(limit, cancel)
 	return ctx, func() {
@@ -114,25 +108,25 @@ func within(ctx, limit context.Context) (context.Context, context.CancelFunc) {
 }
 
 // track makes r the execution of its run in this process, until untrack.
-func (e *Engine) track(r *run) (untrack func()) {
+func (e *Engine) track(r *execution) (untrack func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if earlier := e.driving[r.id]; earlier != nil {
-		earlier.halt(errLost)
+	if earlier := e.executions[r.id]; earlier != nil {
+		earlier.halt(errNotOwner)
 	}
-	e.driving[r.id] = r
+	e.executions[r.id] = r
 	return func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		if e.driving[r.id] == r {
-			delete(e.driving, r.id)
+		if e.executions[r.id] == r {
+			delete(e.executions, r.id)
 		}
 	}
 }
 
 // execution returns the execution of a run in this process, or nil.
-func (e *Engine) execution(id string) *run {
+func (e *Engine) executionOf(id string) *execution {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.driving[id]
+	return e.executions[id]
 }

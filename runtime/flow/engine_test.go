@@ -292,17 +292,37 @@ func TestBadInput(t *testing.T) {
 	}
 }
 
-// DBOS polls the database as it starts, and reports a poll that is cut short.
+// DBOS polls the database as it starts, and logs an error for a poll that closing
+// interrupts. Not every closing does that, so the test goes on until one has.
 func TestClosingLogsNothing(t *testing.T) {
 	r := newRig(t)
-	for i := range 12 {
-		r.launch(r.charge)
-		time.Sleep(time.Duration(i) * 200 * time.Microsecond)
+	watcher := &errorWatcher{Handler: slog.NewTextHandler(r, nil), asked: new(atomic.Bool)}
+	r.eventually("an interrupted poll", func() bool {
+		r.launch(r.charge, flow.WithLogger(slog.New(watcher)))
 		must(t, r.engine.Close())
-	}
+		return watcher.asked.Load()
+	})
 	if logged := r.logged(); logged != "" {
 		t.Errorf("logged:\n%s", logged)
 	}
+}
+
+// An errorWatcher notes that something was about to log an error, even if the
+// engine then drops it.
+type errorWatcher struct {
+	slog.Handler
+	asked *atomic.Bool
+}
+
+func (w *errorWatcher) Enabled(ctx context.Context, level slog.Level) bool {
+	if level >= slog.LevelError {
+		w.asked.Store(true)
+	}
+	return w.Handler.Enabled(ctx, level)
+}
+
+func (w *errorWatcher) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return &errorWatcher{w.Handler.WithAttrs(attrs), w.asked}
 }
 
 func TestStartBeforeLaunch(t *testing.T) {

@@ -9,27 +9,27 @@ import (
 type history struct {
 	seed    string
 	began   time.Time
-	steps   map[string]*step // by place
+	steps   map[string]*step // by path
 	order   []*step
 	changes map[change]bool
 }
 
-// A change is a yes from [Changed], and the place of the step that it came before.
-type change struct{ place, name string }
+// A change is a yes from [Changed], and the path of the step that it came before.
+type change struct{ path, name string }
 
 func newHistory() *history {
 	return &history{steps: map[string]*step{}, changes: map[change]bool{}}
 }
 
-// A step is all that the records say of one place.
+// A step is all that the records say of one path.
 type step struct {
-	place, name, args, key string
+	path, name, args, key string
 
 	began time.Time // zero if it has no record
 	wake  time.Time
 	// inDoubtSince is no later than the first try that may have run, if any may have.
 	inDoubtSince time.Time
-	lastTry      *failure
+	lastError    *storedError
 	done         *record
 }
 
@@ -45,7 +45,7 @@ func (h *history) add(r record) error {
 	case kindOpened, kindPostponed, kindDone:
 		s := h.steps[r.Step]
 		if s == nil {
-			s = &step{place: r.Step, name: r.Name, args: r.Args, key: r.Key}
+			s = &step{path: r.Step, name: r.Name, args: r.Args, key: r.Key}
 			h.steps[r.Step], h.order = s, append(h.order, s)
 		}
 		s.add(r)
@@ -65,7 +65,7 @@ func (s *step) add(r record) {
 			s.inDoubtSince = r.At
 		}
 	case kindPostponed:
-		if s.lastTry = r.Error; !r.Doubt {
+		if s.lastError = r.Error; !r.Doubt {
 			s.inDoubtSince = time.Time{}
 		}
 	case kindDone:
@@ -74,8 +74,8 @@ func (s *step) add(r record) {
 }
 
 func (s *step) entry() Entry {
-	e := Entry{Step: s.place, Name: s.name, Key: s.key, Began: s.began}
-	failed := s.lastTry
+	e := Entry{Step: s.path, Name: s.name, Key: s.key, Began: s.began}
+	failed := s.lastError
 	if s.done != nil {
 		e.Ended, e.Result, failed = s.done.At, s.done.Value, s.done.Error
 	}

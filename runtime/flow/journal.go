@@ -7,27 +7,27 @@ import (
 	"fmt"
 	"sync"
 	"time"
-
-	"github.com/dbos-inc/dbos-transact-golang/dbos"
 )
 
-// errLost means that the run is no longer this execution's: it was stopped,
+// errNotOwner means that the run is no longer this execution's: it was stopped,
 // deleted or taken over.
-var errLost = errors.New("the run has changed hands")
+var errNotOwner = errors.New("the run has changed hands")
 
-// A journal appends to a run's history. Each record is one DBOS step. DBOS
-// numbers those as they come, which concurrent branches could not repeat, so a
-// record names its own place and the whole history is read first.
+// A journal appends records to a run's history. The backend numbers records in the
+// order in which they come, and concurrent branches cannot repeat that order. So
+// each record names the path of its step, and an execution reads the whole history
+// before it starts.
 //
-// DBOS refuses a write from any execution but the run's latest. Since a step is
-// opened before it is tried, that also keeps an earlier execution from trying it.
+// The backend refuses a write from any execution but the run's latest. A step is
+// recorded as opened before it is tried, so an earlier execution cannot try it
+// either.
 type journal struct {
 	mu       sync.Mutex
-	workflow dbos.Context
+	workflow workflow
 	err      error // once set, nothing more is written: it would leave a gap
 }
 
-// begin reads the history, and ends it with the record of this execution.
+// begin reads the history, and appends the record that this execution has begun.
 func (j *journal) begin(ctx context.Context, process string) (*history, error) {
 	h := newHistory()
 	var unreadable error
@@ -36,7 +36,7 @@ func (j *journal) begin(ctx context.Context, process string) (*history, error) {
 		if h.seed == "" {
 			began.Seed = rand.Text()
 		}
-		text, written, err := j.exchange(began)
+		text, written, err := j.readOrAppend(began)
 		if err != nil {
 			j.err = err
 			return nil, err
@@ -62,9 +62,9 @@ func (j *journal) write(r record) (record, error) {
 		return r, j.err
 	}
 	r.At = time.Now()
-	text, written, err := j.exchange(r)
+	text, written, err := j.readOrAppend(r)
 	if err == nil && !written {
-		err = errLost // another execution has written here
+		err = errNotOwner // another execution has written here
 	}
 	if j.err = err; err != nil {
 		return r, err
@@ -72,28 +72,22 @@ func (j *journal) write(r record) (record, error) {
 	return decodeRecord(text)
 }
 
-// exchange returns the next record of the history, which is r if there was none.
-func (j *journal) exchange(r record) (text string, written bool, err error) {
+// readOrAppend returns the next record of the history, which is r if there was none.
+func (j *journal) readOrAppend(r record) (text string, written bool, err error) {
 	offered, err := r.encode()
 	if err != nil {
 		return "", false, fmt.Errorf("the history cannot be written: %w", err)
 	}
-	text, err = dbos.RunAsStep(j.workflow, func(context.Context) (string, error) {
-		written = true
-		return offered, nil
-	}, dbos.WithStepName("record"))
-	switch {
-	case err == nil:
-		return text, written, nil
-	case errors.Is(err, dbos.ErrConflictingWorkflowID), errors.Is(err, dbos.ErrWorkflowCancelled), errors.Is(err, dbos.ErrNonExistentWorkflow):
-		return "", false, errLost
+	text, written, err = j.workflow.readOrAppend(offered)
+	if err != nil && !errors.Is(err, errNotOwner) {
+		err = fmt.Errorf("the history cannot be written: %w", err)
 	}
-	return "", false, fmt.Errorf("the history cannot be written: %w", err)
+	return text, written, err
 }
 
 // close keeps code that outlives its execution from writing.
 func (j *journal) close() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.err = errLost
+	j.err = errNotOwner
 }

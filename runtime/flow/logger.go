@@ -11,26 +11,28 @@ import (
 // run is being replayed, so only a line written just before a crash can repeat.
 func Logger(ctx context.Context) *slog.Logger {
 	switch r := scope.From(ctx).Orchestration.(type) {
-	case *lane:
-		return slog.New(gate{r.run.logger.Handler(), func(slog.Level) bool { return !r.replaying.Load() }})
-	case *effect:
+	case *branch:
+		return slog.New(filterHandler{r.execution.logger.Handler(), func(slog.Level) bool { return !r.replaying.Load() }})
+	case *stepScope:
 		return r.logger
 	}
 	return slog.Default()
 }
 
-// A gate passes on only what open admits.
-type gate struct {
+// A filterHandler drops the log records that allow refuses.
+type filterHandler struct {
 	slog.Handler
-	open func(slog.Level) bool
+	allow func(slog.Level) bool
 }
 
-func (g gate) Enabled(ctx context.Context, level slog.Level) bool {
-	return g.open(level) && g.Handler.Enabled(ctx, level)
+func (g filterHandler) Enabled(ctx context.Context, level slog.Level) bool {
+	return g.Handler.Enabled(ctx, level) && g.allow(level)
 }
 
-func (g gate) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return gate{g.Handler.WithAttrs(attrs), g.open}
+func (g filterHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return filterHandler{g.Handler.WithAttrs(attrs), g.allow}
 }
 
-func (g gate) WithGroup(name string) slog.Handler { return gate{g.Handler.WithGroup(name), g.open} }
+func (g filterHandler) WithGroup(name string) slog.Handler {
+	return filterHandler{g.Handler.WithGroup(name), g.allow}
+}

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/dbos-inc/dbos-transact-golang/dbos"
-
 	"github.com/dogen/dogen/internal/shared/retry"
 	"github.com/dogen/dogen/runtime/internal/codec"
 )
@@ -16,17 +14,14 @@ import (
 // An Orchestrator is a function that has been registered with an engine.
 type Orchestrator[I, O any] struct{ program *program }
 
-// A program is an orchestrator with its types erased.
+// A program is an orchestrator with its types erased. DBOS stores the name of this
+// type with each run, so do not rename it.
 type program struct {
 	engine *Engine
 	name   string
 	// body returns the record of the run's end, or why the run must stop.
 	body func(ctx context.Context, input json.RawMessage) (record, error)
 }
-
-// ConfigName tells DBOS's registry one program from another: it would go by the
-// name of the method drive, which they share.
-func (p *program) ConfigName() string { return p.name }
 
 // Register makes fn an orchestrator. Histories store name, so keep it as it is.
 // I and O are stored as JSON. Register panics if the name is taken or unfit, or
@@ -53,8 +48,7 @@ func Register[I, O any](e *Engine, name string, fn func(context.Context, I) (O, 
 		panic(fmt.Sprintf("flow.Register: %q comes after Launch, which has to find every orchestrator", name))
 	}
 	e.names[name] = true
-	// By default DBOS gives up on a run after 100 restarts, which a long sleep outlasts.
-	dbos.RegisterWorkflow(e.root, p.drive, dbos.WithWorkflowName(name), dbos.WithInstance(p), dbos.WithMaxRecoveryAttempts(0))
+	e.backend.register(p)
 	return &Orchestrator[I, O]{p}
 }
 
@@ -88,20 +82,18 @@ func (p *program) start(ctx context.Context, id string, input json.RawMessage) e
 		e.busy.Done()
 		return errors.New("the engine is not launched; call Engine.Launch before Start")
 	}
-	// DBOS would make ctx the run's own, and cancel the run with it.
+	// The backend takes no context here, so wait for it on the side.
 	stored := make(chan error, 1)
 	go func() {
 		defer e.busy.Done()
-		_, err := dbos.RunWorkflow(e.root, p.drive, text, dbos.WithRunInstance(p),
-			dbos.WithWorkflowID(id), dbos.WithWorkflowIDReusePolicy(dbos.WorkflowIDReusePolicyReject))
-		stored <- err
+		stored <- e.backend.start(p, id, text)
 	}()
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
 	case err = <-stored:
 	}
-	if errors.Is(err, dbos.ErrWorkflowIDInUse) || errors.Is(err, dbos.ErrUnexpectedWorkflow) {
+	if errors.Is(err, errIDTaken) {
 		return p.join(ctx, id, input)
 	}
 	return err
@@ -109,11 +101,11 @@ func (p *program) start(ctx context.Context, id string, input json.RawMessage) e
 
 // join checks that the run that has the id is the one that was asked for.
 func (p *program) join(ctx context.Context, id string, input json.RawMessage) error {
-	row, err := p.find(ctx, id, dbos.WithFilterLoadInput(true))
+	row, err := p.find(ctx, id, loadFields{input: true})
 	if err != nil {
 		return err
 	}
-	first, err := decodeRecord(row.Input)
+	first, err := decodeRecord(row.input)
 	if err != nil {
 		return err
 	}
@@ -128,10 +120,10 @@ func (p *program) join(ctx context.Context, id string, input json.RawMessage) er
 	return err
 }
 
-func (p *program) find(ctx context.Context, id string, load dbos.ListWorkflowsOption) (dbos.WorkflowStatus, error) {
+func (p *program) find(ctx context.Context, id string, load loadFields) (storedRun, error) {
 	row, err := p.engine.find(ctx, id, load)
-	if err == nil && row.Name != p.name {
-		err = fmt.Errorf("%w: it is a run of %q, not of %q", ErrIDReused, row.Name, p.name)
+	if err == nil && row.Orchestrator != p.name {
+		err = fmt.Errorf("%w: it is a run of %q, not of %q", ErrIDReused, row.Orchestrator, p.name)
 	}
 	return row, err
 }
@@ -153,19 +145,19 @@ func (o *Orchestrator[I, O]) Await(ctx context.Context, id string) (out O, err e
 
 func (p *program) await(ctx context.Context, id string) (record, error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		row, err := p.find(ctx, id, dbos.WithFilterLoadOutput(true))
+		row, err := p.find(ctx, id, loadFields{output: true})
 		if err != nil {
 			return record{}, err
 		}
-		switch r := runOf(row); r.Status {
+		switch row.Status {
 		case Succeeded, Failed:
-			return decodeRecord(row.Output)
+			return decodeRecord(row.output)
 		case Stopped:
-			return record{}, fmt.Errorf("%w: %s", ErrStopped, r.Reason)
+			return record{}, fmt.Errorf("%w: %s", ErrStopped, row.Reason)
 		}
 		// An execution in this process says when it ends, and spares the polling.
-		if r := p.engine.execution(id); r != nil && r.ctx.Err() == nil {
-			wait, cancel := within(ctx, r.ctx)
+		if r := p.engine.executionOf(id); r != nil && r.ctx.Err() == nil {
+			wait, cancel := withCancelFrom(ctx, r.ctx)
 			if retry.Sleep(wait, time.Second); r.ctx.Err() != nil {
 				pause = time.Millisecond
 			}

@@ -42,7 +42,7 @@ type record struct {
 
 	Doubt bool            `json:"doubt,omitzero"`
 	Value json.RawMessage `json:"value,omitzero"` // as in a reply: {"result":…}
-	Error *failure        `json:"error,omitzero"`
+	Error *storedError    `json:"error,omitzero"`
 }
 
 type kind string
@@ -63,9 +63,7 @@ func (r record) encode() (string, error) {
 	return string(text), err
 }
 
-// decodeRecord takes any because DBOS gives any.
-func decodeRecord(stored any) (r record, err error) {
-	text, _ := stored.(string)
+func decodeRecord(text string) (r record, err error) {
 	err = json.Unmarshal([]byte(text), &r)
 	switch {
 	case r.Format > format:
@@ -88,7 +86,7 @@ func decodeValue[T any](stored json.RawMessage) (value T, err error) {
 // outcomeOf returns the record of what a function returned.
 func outcomeOf[T any](value T, failed error, declared []callerr.Declaration) (r record, err error) {
 	if failed != nil {
-		return record{Error: describe(failed, declared)}, nil
+		return record{Error: storeError(failed, declared)}, nil
 	}
 	if r.Value, err = encodeValue(value); err != nil {
 		return r, fmt.Errorf("the result cannot be stored: %w", err)
@@ -101,8 +99,8 @@ func hexHash(parts ...string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// stepKey returns the key of the step at a place.
-func stepKey(seed, place string) string { return hexHash("step key", seed, place) }
+// stepKey returns the key of the step at a path.
+func stepKey(seed, path string) string { return hexHash("step key", seed, path) }
 
 // innerKey returns the key of the nth call of one target within a [Step].
 func innerKey(stepKey, target string, n int) string {

@@ -6,10 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
-
-	"github.com/dbos-inc/dbos-transact-golang/dbos"
 )
 
 // Errors about a run, as opposed to the orchestrator's own.
@@ -47,15 +44,7 @@ const (
 	Failed    Status = "failed"
 )
 
-var storedAs = map[Status][]dbos.WorkflowStatusType{
-	Running:   {dbos.WorkflowStatusPending, dbos.WorkflowStatusEnqueued},
-	Stopped:   {dbos.WorkflowStatusCancelled},
-	Succeeded: {dbos.WorkflowStatusSuccess},
-	Failed:    {dbos.WorkflowStatusError},
-}
-
-// reasonAttribute holds why a run was last stopped.
-const reasonAttribute = "dogen.stopped"
+func (s Status) valid() bool { return s == Running || s == Stopped || s == Succeeded || s == Failed }
 
 // A Run describes one run of an orchestrator.
 type Run struct {
@@ -65,19 +54,6 @@ type Run struct {
 	Reason       string // why it is [Stopped]
 	Process      string // the last to drive it
 	Started      time.Time
-}
-
-func runOf(row dbos.WorkflowStatus) Run {
-	r := Run{ID: row.ID, Orchestrator: row.Name, Status: Running, Process: row.ExecutorID, Started: row.CreatedAt}
-	for status, stored := range storedAs {
-		if slices.Contains(stored, row.Status) {
-			r.Status = status
-		}
-	}
-	if r.Status == Stopped {
-		r.Reason, _ = row.Attributes[reasonAttribute].(string)
-	}
-	return r
 }
 
 // A Filter selects runs. A zero field selects all.
@@ -92,60 +68,48 @@ type Filter struct {
 
 // Runs lists runs, the oldest first.
 func (e *Engine) Runs(ctx context.Context, f Filter) ([]Run, error) {
-	if f.Status != "" && storedAs[f.Status] == nil || f.Offset < 0 || f.Limit < 0 {
+	if f.Status != "" && !f.Status.valid() || f.Offset < 0 || f.Limit < 0 {
 		return nil, fmt.Errorf("flow: listing runs: an unknown status or a negative number in %+v", f)
 	}
-	const unlimited = 1<<31 - 1 // SQLite takes no offset without a limit
-	rows, err := e.list(ctx,
-		dbos.WithFilterWorkflowIDs(ifSet(f.ID)...), dbos.WithFilterName(ifSet(f.Orchestrator)...),
-		dbos.WithFilterStatus(storedAs[f.Status]...), dbos.WithFilterExecutorIDs(ifSet(f.Process)...),
-		dbos.WithFilterOffset(f.Offset), dbos.WithFilterLimit(cmp.Or(f.Limit, unlimited)))
+	rows, err := e.list(ctx, f, loadFields{})
 	if err != nil {
 		return nil, fmt.Errorf("flow: listing runs: %w", err)
 	}
 	runs := make([]Run, len(rows))
 	for i, row := range rows {
-		runs[i] = runOf(row)
+		runs[i] = row.Run
 	}
 	return runs, nil
 }
 
-func ifSet(value string) []string {
-	if value == "" {
-		return nil
-	}
-	return []string{value}
-}
-
-func (e *Engine) list(ctx context.Context, opts ...dbos.ListWorkflowsOption) ([]dbos.WorkflowStatus, error) {
-	client, cancel := e.client(ctx)
+func (e *Engine) list(ctx context.Context, f Filter, load loadFields) ([]storedRun, error) {
+	bounded, cancel := withCancelFrom(ctx, e.ctx)
 	defer cancel()
-	light := []dbos.ListWorkflowsOption{dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false)}
-	rows, err := dbos.ListWorkflows(client, append(light, opts...)...)
+	rows, err := e.backend.list(bounded, f, load)
 	// What the database says of an interrupted query hides the cause.
-	return rows, cmp.Or(context.Cause(e.life), ctx.Err(), err)
+	return rows, cmp.Or(context.Cause(e.ctx), ctx.Err(), err)
 }
 
-func (e *Engine) find(ctx context.Context, id string, opts ...dbos.ListWorkflowsOption) (row dbos.WorkflowStatus, err error) {
+func (e *Engine) find(ctx context.Context, id string, load loadFields) (row storedRun, err error) {
 	if err := checkName("run's id", id); err != nil {
 		return row, err
 	}
-	rows, err := e.list(ctx, append(opts, dbos.WithFilterWorkflowIDs(id))...)
+	rows, err := e.list(ctx, Filter{ID: id}, load)
 	if err != nil || len(rows) == 0 {
 		return row, cmp.Or(err, ErrNotFound)
 	}
 	return rows[0], nil
 }
 
-// manage calls fn with a run's status.
-func (e *Engine) manage(ctx context.Context, id string, fn func(dbos.Client, Status) error) error {
-	row, err := e.find(ctx, id)
+// manage calls fn with a run's status, and a context that also ends when the engine closes.
+func (e *Engine) manage(ctx context.Context, id string, fn func(context.Context, Status) error) error {
+	row, err := e.find(ctx, id, loadFields{})
 	if err != nil {
 		return runError(id, err)
 	}
-	client, cancel := e.client(ctx)
+	ctx, cancel := withCancelFrom(ctx, e.ctx)
 	defer cancel()
-	return runError(id, fn(client, runOf(row).Status))
+	return runError(id, fn(ctx, row.Status))
 }
 
 // An Entry is one step in a run's history.
@@ -169,14 +133,14 @@ type Entry struct {
 
 // History returns a run's steps, in the order in which they began.
 func (e *Engine) History(ctx context.Context, id string) (entries []Entry, err error) {
-	err = e.manage(ctx, id, func(client dbos.Client, _ Status) error {
-		rows, err := dbos.GetWorkflowSteps(client, id, dbos.WithStepsLoadOutput(true))
+	err = e.manage(ctx, id, func(ctx context.Context, _ Status) error {
+		texts, err := e.backend.records(ctx, id)
 		if err != nil {
 			return err
 		}
 		h := newHistory()
-		for _, row := range rows {
-			r, err := decodeRecord(row.Output)
+		for _, text := range texts {
+			r, err := decodeRecord(text)
 			if err == nil {
 				err = h.add(r)
 			}
@@ -195,35 +159,27 @@ func (e *Engine) History(ctx context.Context, id string) (entries []Entry, err e
 // Stop sets a running run aside, and leaves any other as it is. Its steps stay
 // open, and it begins no more: a call that is in flight may still take effect.
 func (e *Engine) Stop(ctx context.Context, id string) error {
-	return e.manage(ctx, id, func(client dbos.Client, status Status) error {
+	return e.manage(ctx, id, func(ctx context.Context, status Status) error {
 		if status != Running {
 			return nil
 		}
-		r := e.execution(id)
-		err := park(client, id, "by Engine.Stop")
+		r := e.executionOf(id)
+		err := e.backend.stop(ctx, id, "by Engine.Stop")
 		if r != nil && err == nil {
-			r.halt(errLost)
+			r.halt(errNotOwner)
 		}
 		return err
 	})
 }
 
-func park(client dbos.Client, id, reason string) error {
-	if err := dbos.SetWorkflowAttributes(client, id, map[string]any{reasonAttribute: storable(reason)}); err != nil {
-		return err
-	}
-	return dbos.CancelWorkflow(client, id)
-}
-
 // Resume continues a stopped run, and leaves any other as it is. One of the
 // launched processes picks it up within about a second.
 func (e *Engine) Resume(ctx context.Context, id string) error {
-	return e.manage(ctx, id, func(client dbos.Client, status Status) error {
+	return e.manage(ctx, id, func(ctx context.Context, status Status) error {
 		if status != Stopped {
 			return nil
 		}
-		_, err := dbos.ResumeWorkflow[string](client, id)
-		return err
+		return e.backend.resume(ctx, id)
 	})
 }
 
@@ -244,9 +200,9 @@ func (e *Engine) TakeOver(ctx context.Context, process string) (ids []string, er
 	for _, r := range runs {
 		ids = append(ids, r.ID)
 	}
-	client, cancel := e.client(ctx)
+	ctx, cancel := withCancelFrom(ctx, e.ctx)
 	defer cancel()
-	if _, err := dbos.ResumeWorkflows[string](client, ids); err != nil {
+	if err := e.backend.resumeAll(ctx, ids); err != nil {
 		return nil, fmt.Errorf("flow: taking over from %q: %w", process, err)
 	}
 	return ids, nil
@@ -255,10 +211,10 @@ func (e *Engine) TakeOver(ctx context.Context, process string) (ids []string, er
 // Delete removes a run that is not running, with its history. A later run with
 // the same id is a new one, with keys of its own.
 func (e *Engine) Delete(ctx context.Context, id string) error {
-	return e.manage(ctx, id, func(client dbos.Client, status Status) error {
+	return e.manage(ctx, id, func(ctx context.Context, status Status) error {
 		if status == Running {
 			return errors.New("it is running; stop it before you delete it")
 		}
-		return dbos.DeleteWorkflows(client, []string{id})
+		return e.backend.delete(ctx, id)
 	})
 }

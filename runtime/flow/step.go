@@ -27,64 +27,65 @@ import (
 // time. A Step inside fn is not recorded either, and has a key of its own.
 func Step[T any](ctx context.Context, name string, fn func(context.Context) (T, error)) (result T, err error) {
 	name = "flow.Step " + storable(name)
-	if outer, ok := scope.From(ctx).Orchestration.(*effect); ok {
-		return fn(outer.part(name).stepContext(ctx))
+	if outer, ok := scope.From(ctx).Orchestration.(*stepScope); ok {
+		return fn(outer.child(name).stepContext(ctx))
 	}
-	l := laneOf(ctx)
-	if l == nil {
+	b := branchOf(ctx)
+	if b == nil {
 		return fn(ctx)
 	}
-	if err := l.enter(name); err != nil {
+	if err := b.checkUse(name); err != nil {
 		return result, err
 	}
-	declared := l.run.engine.declared
-	s := l.take(name, "")
+	declared := b.execution.engine.declared
+	s := b.nextStep(name, "")
 	if s.done == nil {
-		s.key = stepKey(l.run.history.seed, s.place)
-		inside := &effect{key: s.key, inDoubtSince: s.inDoubtSince, logger: l.run.logger, counts: map[string]int{}}
-		l.open(s)
+		s.key = stepKey(b.execution.history.seed, s.path)
+		inner := &stepScope{key: s.key, inDoubtSince: s.inDoubtSince, logger: b.execution.logger, counts: map[string]int{}}
+		b.open(s)
 		var watched watchedContext
-		l.try(ctx, func(ctx context.Context) {
+		b.try(ctx, func(ctx context.Context) {
 			watched.Context = ctx
-			result, err = fn(inside.stepContext(&watched))
+			result, err = fn(inner.stepContext(&watched))
 		})
 		// fn may have turned the end of its context into a result, such as "not paid".
-		if err != nil || watched.heeded.Load() {
-			l.exitIfHalted()
+		if err != nil || watched.observed.Load() {
+			b.exitIfHalted()
 		}
-		outcome, unfit := outcomeOf(result, err, declared)
-		if unfit != nil {
-			l.abort(fmt.Errorf("step %s: %s: %w", s.place, name, unfit))
+		outcome, encodeErr := outcomeOf(result, err, declared)
+		if encodeErr != nil {
+			b.abort(fmt.Errorf("step %s: %s: %w", s.path, name, encodeErr))
 		}
-		l.finish(s, outcome)
+		b.finish(s, outcome)
 	}
-	outcome := l.pass(s)
+	outcome := b.advancePast(s)
 	if outcome.Error != nil {
-		return *new(T), l.errorOf(s, declared)
+		return *new(T), b.errorOf(s, declared)
 	}
 	result, err = decodeValue[T](outcome.Value)
-	l.misfit(s, err)
+	b.abortIfUndecodable(s, err)
 	return result, nil
 }
 
-// A watchedContext notes whether anyone could have noticed its end.
+// A watchedContext records whether anyone called Done or Err, and so could have
+// seen it end.
 type watchedContext struct {
 	context.Context
-	heeded atomic.Bool
+	observed atomic.Bool
 }
 
 func (c *watchedContext) Done() <-chan struct{} {
-	c.heeded.Store(true)
+	c.observed.Store(true)
 	return c.Context.Done()
 }
 
 func (c *watchedContext) Err() error {
-	c.heeded.Store(true)
+	c.observed.Store(true)
 	return c.Context.Err()
 }
 
-// An effect is the inside of a [Step].
-type effect struct {
+// A stepScope gives keys and ids to the code that runs inside a [Step].
+type stepScope struct {
 	key          string
 	inDoubtSince time.Time
 	logger       *slog.Logger
@@ -93,19 +94,20 @@ type effect struct {
 	counts map[string]int
 }
 
-// stepContext returns the context of the function whose inside e is.
-func (e *effect) stepContext(ctx context.Context) context.Context {
+// stepContext returns the context to pass to the step's function.
+func (e *stepScope) stepContext(ctx context.Context) context.Context {
 	return scope.With(ctx, scope.Scope{Key: e.key, Record: wire.Hash(e.key), Shared: scope.From(ctx).Shared, Orchestration: e})
 }
 
-// part returns the inside of a nested step or of a branch, which counts by itself.
-func (e *effect) part(name string) *effect {
-	return &effect{key: innerKey(e.key, name, e.count(name)), inDoubtSince: e.inDoubtSince, logger: e.logger, counts: map[string]int{}}
+// child returns the scope of a nested step or of a branch, which has its own
+// counts.
+func (e *stepScope) child(name string) *stepScope {
+	return &stepScope{key: innerKey(e.key, name, e.count(name)), inDoubtSince: e.inDoubtSince, logger: e.logger, counts: map[string]int{}}
 }
 
 // count numbers the uses of each target apart, so that a call that only one
 // execution makes does not shift the keys of other methods.
-func (e *effect) count(target string) int {
+func (e *stepScope) count(target string) int {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.counts[target]++
@@ -113,10 +115,10 @@ func (e *effect) count(target string) int {
 }
 
 // Call implements [scope.Orchestration].
-func (e *effect) Call(ctx context.Context, c *scope.Call) error {
+func (e *stepScope) Call(ctx context.Context, c *scope.Call) error {
 	if c.Err != nil {
-		if failure, ok := errors.AsType[*do.Error](c.Err); ok {
-			failure.InDoubt = !e.inDoubtSince.IsZero() // an earlier build may have sent it
+		if callErr, ok := errors.AsType[*do.Error](c.Err); ok {
+			callErr.InDoubt = !e.inDoubtSince.IsZero() // an earlier build may have sent it
 		}
 		return c.Err
 	}
@@ -125,6 +127,6 @@ func (e *effect) Call(ctx context.Context, c *scope.Call) error {
 }
 
 // Request implements [scope.Orchestration].
-func (e *effect) Request(route string) (string, time.Time, error) {
+func (e *stepScope) Request(route string) (string, time.Time, error) {
 	return innerKey(e.key, route, e.count(route)), e.inDoubtSince, nil
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/dogen/dogen/internal/testkit/fakeclock"
@@ -219,21 +220,25 @@ func TestDivergenceInBranches(t *testing.T) {
 }
 
 func TestNoBranchGoesOnWhileAnotherMayDiverge(t *testing.T) {
-	r := newRig(t)
-	r.inject(r.holdReply)
-	r.start(func(ctx context.Context, _ string) (string, error) {
-		return all(r.charges("a", "c"), r.charges("b"))(ctx)
+	t.Parallel()
+	file := newFile(t)
+	fakeclock.Test(t, func(t *testing.T) {
+		r := rigOn(t, file)
+		r.inject(r.holdReply)
+		r.start(func(ctx context.Context, _ string) (string, error) {
+			return all(r.charges("a", "c"), r.charges("b"))(ctx)
+		})
+		r.awaitReached()
+		r.awaitReached()
+		r.deploy(func(ctx context.Context, _ string) (string, error) {
+			return all(r.charges("a", "c"), func(ctx context.Context) (string, error) {
+				synctest.Wait() // until the other branch has gone as far as it can
+				return "", r.bank.Refund(ctx, "b")
+			})(ctx)
+		})
+		r.wantStopped("step 1.2.1")
+		if len(r.sent()) != 2 {
+			t.Errorf("sent %d attempts, want no more than the first two", len(r.sent()))
+		}
 	})
-	r.awaitReached()
-	r.awaitReached()
-	r.deploy(func(ctx context.Context, _ string) (string, error) {
-		return all(r.charges("a", "c"), func(ctx context.Context) (string, error) {
-			time.Sleep(100 * time.Millisecond) // the other branch's chance
-			return "", r.bank.Refund(ctx, "b")
-		})(ctx)
-	})
-	r.wantStopped("step 1.2.1")
-	if len(r.sent()) != 2 {
-		t.Errorf("sent %d attempts, want no more than the first two", len(r.sent()))
-	}
 }

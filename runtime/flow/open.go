@@ -5,14 +5,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/url"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
-
-	"github.com/dbos-inc/dbos-transact-golang/dbos"
-	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite" // modernc.org/sqlite, which needs no cgo
 )
 
 // OpenSQLite opens an engine whose histories are in the file at path, which is a
@@ -23,7 +18,7 @@ func OpenSQLite(ctx context.Context, path string, opts ...Option) (*Engine, erro
 	if err != nil {
 		return nil, fmt.Errorf("flow: opening %q: %w", path, err)
 	}
-	e, err := open(ctx, dbos.Config{SQLiteSystemDB: db}, db.Close, opts)
+	e, err := open(ctx, database{sqlite: db, close: db.Close}, opts)
 	if err != nil {
 		return nil, fmt.Errorf("flow: opening %q: %w", path, err)
 	}
@@ -63,65 +58,25 @@ func OpenPostgres(ctx context.Context, dsn string, opts ...Option) (*Engine, err
 		return nil, fmt.Errorf("flow: opening PostgreSQL: %w", err)
 	}
 	closePool := func() error {
-		awaitEnd(inBackground(pool.Close)) // it waits for queries, which a silent server never ends
+		waitBriefly(inBackground(pool.Close)) // it waits for queries, which a silent server never ends
 		return nil
 	}
-	e, err := open(ctx, dbos.Config{SystemDBPool: pool, DatabaseSchema: "dogen_flow"}, closePool, opts)
+	e, err := open(ctx, database{postgres: pool, close: closePool}, opts)
 	if err != nil {
 		return nil, fmt.Errorf("flow: opening PostgreSQL: %w", err)
 	}
 	return e, nil
 }
 
-// open closes the pool if it fails, and otherwise leaves that to the engine.
-func open(ctx context.Context, store dbos.Config, closePool func() error, opts []Option) (*Engine, error) {
+// open closes db if it fails, and otherwise leaves that to the engine.
+func open(ctx context.Context, db database, opts []Option) (*Engine, error) {
 	c, err := configure(opts)
 	if err != nil {
-		return nil, errors.Join(err, closePool())
+		return nil, errors.Join(err, db.close())
 	}
-	// DBOS continues only the runs of its own version, which by default is a hash
-	// of the executable. Here every build may continue every run, and divergence
-	// is caught step by step.
-	store.AppName, store.ApplicationVersion, store.ExecutorID = "dogen", "dogen", c.process
-	store.Serializer = verbatim{}
-	// It warns of every run that stops, and reports the polls that its own shutdown cuts short.
-	var closing atomic.Bool
-	store.Logger = slog.New(gate{c.logger.Handler(), func(level slog.Level) bool { return level >= slog.LevelError && !closing.Load() }})
-
-	// DBOS lives as long as the context that it is given.
-	life, end := context.WithCancel(context.Background())
-	detach := context.AfterFunc(ctx, end)
-	root, err := dbos.NewContext(life, store)
-	if !detach() {
-		if err == nil {
-			err = dbos.Shutdown(root, closeWait)
-		}
-		err = errors.Join(ctx.Err(), err)
-	}
+	b, err := openBackend(ctx, db, c.process, c.logger)
 	if err != nil {
-		end()
-		return nil, errors.Join(err, closePool())
+		return nil, errors.Join(err, db.close())
 	}
-	return newEngine(c, root, func() error {
-		defer end()
-		closing.Store(true)
-		return errors.Join(dbos.Shutdown(root, closeWait), closePool())
-	}), nil
-}
-
-// verbatim stores records as the JSON that they are, where DBOS would use base64.
-type verbatim struct{}
-
-func (verbatim) Name() string { return "dogen" }
-
-func (verbatim) Encode(value any) (*string, error) {
-	text, _ := value.(string) // anything else is nil
-	return &text, nil
-}
-
-func (verbatim) Decode(text *string) (any, error) {
-	if text == nil {
-		return "", nil
-	}
-	return *text, nil
+	return newEngine(c, b, db), nil
 }

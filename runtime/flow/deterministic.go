@@ -13,23 +13,23 @@ import (
 // It never goes back, and it is the same on every execution. It is not a step.
 // Inside a [Step] it is the clock's time.
 func Now(ctx context.Context) time.Time {
-	l := laneOf(ctx)
-	if l == nil || l.enter("flow.Now") != nil {
+	b := branchOf(ctx)
+	if b == nil || b.checkUse("flow.Now") != nil {
 		return time.Now().UTC()
 	}
-	return l.now
+	return b.now
 }
 
 // NewID returns a random UUID, which is the same on every execution. It is not a
 // step: it goes by how many ids were made since the last one.
 func NewID(ctx context.Context) string {
 	switch r := scope.From(ctx).Orchestration.(type) {
-	case *lane:
-		if r.enter("flow.NewID") == nil {
-			r.ids++
-			return idBefore(stepKey(r.run.history.seed, r.nextPlace()), r.ids)
+	case *branch:
+		if r.checkUse("flow.NewID") == nil {
+			r.idCount++
+			return idBefore(stepKey(r.execution.history.seed, r.nextPath()), r.idCount)
 		}
-	case *effect:
+	case *stepScope:
 		return idWithin(r.key, r.count("flow.NewID"))
 	}
 	var random [16]byte
@@ -41,25 +41,25 @@ func NewID(ctx context.Context) string {
 // A sleep that has begun keeps its time, even if the code changes d. It fails only
 // if a deadline or a cancellation of the orchestrator's own ends ctx first.
 func Sleep(ctx context.Context, d time.Duration) error {
-	l := laneOf(ctx)
-	if l == nil {
+	b := branchOf(ctx)
+	if b == nil {
 		return sleepUntil(ctx, time.Now().Add(d))
 	}
-	if err := l.enter("flow.Sleep"); err != nil {
+	if err := b.checkUse("flow.Sleep"); err != nil {
 		return err
 	}
-	s := l.take("flow.Sleep", "")
+	s := b.nextStep("flow.Sleep", "")
 	if s.began.IsZero() {
-		s.wake = l.now.Add(d)
-		l.open(s)
+		s.wake = b.now.Add(d)
+		b.open(s)
 	}
 	if s.done == nil {
 		var err error
-		l.try(ctx, func(ctx context.Context) { err = sleepUntil(ctx, s.wake) })
-		l.exitIfHalted()
-		l.finish(s, record{Error: describe(err, alwaysDeclared)})
+		b.try(ctx, func(ctx context.Context) { err = sleepUntil(ctx, s.wake) })
+		b.exitIfHalted()
+		b.finish(s, record{Error: storeError(err, alwaysDeclared)})
 	}
-	return l.pass(s).Error.restore(alwaysDeclared)
+	return b.advancePast(s).Error.restore(alwaysDeclared)
 }
 
 func sleepUntil(ctx context.Context, wake time.Time) error {
@@ -90,19 +90,19 @@ func sleepUntil(ctx context.Context, wake time.Time) error {
 // Later calls with the same name give the same answer, in later branches of [All]
 // too. Once no unfinished run has the old steps, remove them and the call.
 func Changed(ctx context.Context, name string) bool {
-	l := laneOf(ctx)
-	if l == nil || l.enter("flow.Changed") != nil {
+	b := branchOf(ctx)
+	if b == nil || b.checkUse("flow.Changed") != nil {
 		return true
 	}
-	changed, known := l.changes[name]
+	changed, known := b.changes[name]
 	if known {
 		return changed
 	}
-	c := change{l.nextPlace(), storable(name)}
-	if changed = l.run.history.changes[c]; !changed && !l.inHistory() {
-		l.write(record{Kind: kindChanged, Step: c.place, Name: c.name})
+	c := change{b.nextPath(), storable(name)}
+	if changed = b.execution.history.changes[c]; !changed && !b.inHistory() {
+		b.write(record{Kind: kindChanged, Step: c.path, Name: c.name})
 		changed = true
 	}
-	l.changes[name] = changed
+	b.changes[name] = changed
 	return changed
 }

@@ -20,46 +20,47 @@ var alwaysDeclared = []callerr.Declaration{
 	{Name: "do.ErrOverloaded", Sentinel: do.ErrOverloaded},
 }
 
-// A failure is an error as a history has it. An orchestrator only ever sees the
-// error that is restored from one, so it takes the same branch on every execution.
-type failure struct {
-	Text    string          `json:"text"`
-	Matches []wire.Declared `json:"matches,omitzero"`
-	Call    *callFailure    `json:"call,omitzero"`
+// A storedError is an error as the history stores it. An orchestrator only ever
+// sees the error that is restored from one, even the first time, so it makes the
+// same decisions on every execution.
+type storedError struct {
+	Text    string           `json:"text"`
+	Matches []wire.Declared  `json:"matches,omitzero"`
+	Call    *storedCallError `json:"call,omitzero"`
 }
 
-// A callFailure is a [do.Error].
-type callFailure struct {
-	Wrapped  bool     `json:"wrapped,omitzero"`
-	Service  string   `json:"service"`
-	Method   string   `json:"method"`
-	Object   string   `json:"object,omitzero"`
-	InDoubt  bool     `json:"inDoubt,omitzero"`
-	Attempts int      `json:"attempts,omitzero"`
-	Code     string   `json:"code,omitzero"`
-	GaveUp   string   `json:"gaveUp,omitzero"`
-	Cause    *failure `json:"cause,omitzero"`
-	First    *failure `json:"first,omitzero"`
+// A storedCallError is the stored form of a [do.Error].
+type storedCallError struct {
+	Wrapped  bool         `json:"wrapped,omitzero"`
+	Service  string       `json:"service"`
+	Method   string       `json:"method"`
+	Object   string       `json:"object,omitzero"`
+	InDoubt  bool         `json:"inDoubt,omitzero"`
+	Attempts int          `json:"attempts,omitzero"`
+	Code     string       `json:"code,omitzero"`
+	GaveUp   string       `json:"gaveUp,omitzero"`
+	Cause    *storedError `json:"cause,omitzero"`
+	First    *storedError `json:"first,omitzero"`
 }
 
-func describe(err error, declared []callerr.Declaration) *failure {
+func storeError(err error, declared []callerr.Declaration) *storedError {
 	if err == nil {
 		return nil
 	}
-	f := &failure{Text: err.Error()}
+	f := &storedError{Text: err.Error()}
 	f.Matches, _ = callerr.Describe(err, declared)
 	if e, ok := errors.AsType[*do.Error](err); ok {
-		f.Call = &callFailure{
+		f.Call = &storedCallError{
 			Wrapped: err != error(e), //nolint:errorlint // asks whether it is that very error
 			Service: e.Service, Method: e.Method, Object: e.Object,
 			InDoubt: e.InDoubt, Attempts: e.Attempts, Code: e.Code, GaveUp: e.GaveUp,
-			Cause: describe(e.Cause, declared), First: describe(e.First, declared),
+			Cause: storeError(e.Cause, declared), First: storeError(e.First, declared),
 		}
 	}
 	return f
 }
 
-func (f *failure) restore(declared []callerr.Declaration) error {
+func (f *storedError) restore(declared []callerr.Declaration) error {
 	if f == nil {
 		return nil
 	}

@@ -9,12 +9,11 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 	"time"
-
-	"github.com/dbos-inc/dbos-transact-golang/dbos"
 )
 
-// catchUpWait bounds a branch's wait for the others to replay their history. They
-// need no time for that, unless they wait for a lock that this branch holds.
+// catchUpWait limits how long a branch waits for the others to replay their
+// history. That takes no time, unless they are waiting for a lock that this branch
+// holds.
 const catchUpWait = 10 * time.Second
 
 var (
@@ -22,16 +21,17 @@ var (
 	errFailed = errors.New("the orchestrator returned an error, which is in the output")
 )
 
-// A run is one execution of an orchestrator.
-type run struct {
+// An execution is one pass over a run's orchestrator, from the top, in this
+// process. A run has a new execution after each restart, resume or takeover.
+type execution struct {
 	id      string
 	engine  *Engine
 	logger  *slog.Logger
 	journal journal
 	history *history // as it was when the execution began
 
-	// The first cause given to halt settles what becomes of the run. errClosed and
-	// errLost leave it to another execution, and any other stops it.
+	// The first cause given to halt decides what happens to the run. With errClosed
+	// or errNotOwner another execution will continue it. Any other cause stops it.
 	ctx  context.Context
 	halt context.CancelCauseFunc
 
@@ -42,38 +42,26 @@ type run struct {
 	caughtUp  context.CancelFunc
 }
 
-// drive is the DBOS workflow. DBOS records any return as the run's outcome, except
-// during its shutdown or with ErrConflictingWorkflowID.
-func (p *program) drive(workflow dbos.Context, input string) (string, error) {
-	output, err := "", errClosed
-	if p.engine.enter() {
-		output, err = p.execute(workflow, input)
-		p.engine.busy.Done()
+// drive executes a run, and returns the record of its end. The run has finished
+// only if the error is nil or errFailed. The backend calls it.
+func (p *program) drive(w workflow, input string) (string, error) {
+	if !p.engine.enter() {
+		return "", errClosed
 	}
-	switch {
-	case err == nil, errors.Is(err, errFailed):
-		return output, err
-	case errors.Is(err, errClosed):
-		<-workflow.Done()
-		return "", workflow.Err()
-	}
-	return "", dbos.ErrConflictingWorkflowID
-}
-
-func (p *program) execute(workflow dbos.Context, input string) (string, error) {
-	id, err := dbos.GetWorkflowID(workflow)
+	defer p.engine.busy.Done()
+	id, err := w.runID()
 	if err != nil {
 		return "", err
 	}
-	r := &run{id: id, engine: p.engine, journal: journal{workflow: workflow}}
+	r := &execution{id: id, engine: p.engine, journal: journal{workflow: w}}
 	r.logger = p.engine.logger.With("orchestrator", p.name, "run", id)
-	r.ctx, r.halt = context.WithCancelCause(p.engine.life)
+	r.ctx, r.halt = context.WithCancelCause(p.engine.ctx)
 	defer r.halt(errEnded)
 	defer r.journal.close()
 
 	output, err := r.replay(p, input)
 	switch {
-	case err == nil, errors.Is(err, errFailed), errors.Is(err, errClosed), errors.Is(err, errLost):
+	case err == nil, errors.Is(err, errFailed), errors.Is(err, errClosed), errors.Is(err, errNotOwner):
 	default:
 		r.stop(err)
 	}
@@ -81,7 +69,7 @@ func (p *program) execute(workflow dbos.Context, input string) (string, error) {
 }
 
 // replay runs the orchestrator from the top, and returns the record of its end.
-func (r *run) replay(p *program, input string) (output string, err error) {
+func (r *execution) replay(p *program, input string) (output string, err error) {
 	if r.history, err = r.journal.begin(r.ctx, r.engine.process); err != nil {
 		return "", cmp.Or(context.Cause(r.ctx), err)
 	}
@@ -97,7 +85,7 @@ func (r *run) replay(p *program, input string) (output string, err error) {
 	r.matched()
 
 	var end record
-	root := &lane{run: r, now: r.history.began, changes: map[string]bool{}}
+	root := &branch{execution: r, now: r.history.began, changes: map[string]bool{}}
 	done := root.start(r.ctx, func(ctx context.Context) {
 		var err error
 		if end, err = p.body(ctx, in.Value); err != nil {
@@ -107,9 +95,10 @@ func (r *run) replay(p *program, input string) (output string, err error) {
 	select {
 	case <-done:
 	case <-r.ctx.Done():
-		awaitEnd(done)
+		waitBriefly(done)
 	}
-	// Whatever the orchestrator made of an ended context is no outcome.
+	// The orchestrator may have returned only because its context ended, so its
+	// result must not be stored.
 	if err := context.Cause(r.ctx); err != nil {
 		return "", err
 	}
@@ -120,29 +109,29 @@ func (r *run) replay(p *program, input string) (output string, err error) {
 	return output, err
 }
 
-func (r *run) matched() {
+func (r *execution) matched() {
 	if r.unmatched.Add(-1) == 0 {
 		r.caughtUp()
 	}
 }
 
-// stop sets the run aside until it is resumed.
-func (r *run) stop(reason error) {
-	// DBOS lets anyone cancel a run. The write proves that it is still ours.
-	_, err := r.journal.write(record{Kind: kindStopped, Error: &failure{Text: reason.Error()}})
-	if errors.Is(err, errLost) {
+// stop marks the run as [Stopped], until it is resumed.
+func (r *execution) stop(reason error) {
+	// The backend lets anyone stop a run. The write proves that it is still ours.
+	_, err := r.journal.write(record{Kind: kindStopped, Error: &storedError{Text: reason.Error()}})
+	if errors.Is(err, errNotOwner) {
 		return
 	}
 	r.logger.Error("dogen: run stopped", "reason", reason.Error())
-	if err := park(r.engine.root, r.id, reason.Error()); err != nil {
+	if err := r.engine.backend.stopUntilClosed(r.id, reason.Error()); err != nil {
 		r.logger.Error("dogen: the stop was not stored, so the run continues at the next launch", "error", err.Error())
 	}
 }
 
-// guard calls fn, and halts the run if fn does not return. The orchestrator cannot
+// haltOnPanic calls fn, and halts the run if fn does not return. The orchestrator cannot
 // be left to recover: the history has no record of a panic, so a replay would not
 // repeat it. returned is false after one.
-func (r *run) guard(fn func()) (returned bool) {
+func (r *execution) haltOnPanic(fn func()) (returned bool) {
 	defer func() {
 		if value := recover(); value != nil {
 			r.logger.Error("dogen: panic", "panic", fmt.Sprint(value), "stack", string(debug.Stack()))

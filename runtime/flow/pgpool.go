@@ -17,13 +17,14 @@ import (
 	"github.com/dogen/dogen/runtime/internal/store/pgdsn"
 )
 
-// openPool makes the pool, since for its own DBOS connects to the database
-// "postgres" too, and answers a misspelt database with a new and empty one.
+// openPool makes the connection pool. If DBOS made it, DBOS would also connect to
+// the database "postgres", and would create a new, empty database when the name is
+// misspelt.
 //
-// DBOS waits out a database that is down, but gives up on the two errors with which
-// pgx reports one that went without a word: io.ErrUnexpectedEOF for a connection
+// DBOS retries while a database is down, but not after the two errors with which
+// pgx reports one that vanished silently: io.ErrUnexpectedEOF for a connection
 // that was closed, and context.DeadlineExceeded for a new one that gets no answer.
-// That would stop a run, or lose its end. So the pool reports neither.
+// That would stop a run, or lose its result. So the pool reports neither.
 func openPool(dsn string) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(dsn)
 	if err != nil {
@@ -34,7 +35,7 @@ func openPool(dsn string) (*pgxpool.Pool, error) {
 	c.DialFunc, c.ConnectTimeout = dialWithin(cmp.Or(c.ConnectTimeout, 10*time.Second)), 0
 	c.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend { return pgproto3.NewFrontend(eofReader{r}, w) }
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		// A process that freezes in mid-write would hold its run's row against a
+		// A process that freezes in mid-write would keep its run's row locked, and block a
 		// takeover. And a record must be on disk before its call is sent.
 		if _, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '1min';
 			SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`); err != nil {
