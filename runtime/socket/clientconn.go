@@ -138,7 +138,8 @@ func (c *clientConn) retire() {
 	c.closeIfDone()
 }
 
-// retireAndRequeue retires the connection and moves its unwritten calls to the next. It holds c.mu.
+// retireAndRequeue retires the connection, and moves its unwritten calls to the
+// next one. The caller holds c.mu.
 func (c *clientConn) retireAndRequeue() {
 	c.retired = true
 	for id := range c.pending {

@@ -19,8 +19,8 @@ const (
 	minRedialPause = 10 * time.Millisecond
 	maxRedialPause = time.Second
 
-	// maxMoves bounds the connections that one attempt queues on, and the connections that a
-	// route leaves in one second because of what they answered.
+	// maxMoves limits how many connections one attempt may queue on. It also limits
+	// how many a route may retire in one second because of their replies.
 	maxMoves = 8
 )
 
