@@ -1,5 +1,5 @@
-// Package generator writes the stubs and dispatchers of the interfaces that
-// package parser found.
+// Package generator writes the Go code for the interfaces that package parser
+// found: a stub, which is the client, and a dispatcher, which is the server.
 package generator
 
 import (

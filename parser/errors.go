@@ -181,7 +181,7 @@ func (u *unit) namedError(name inherit.ErrorName) (model.Error, error) {
 	}
 	// Before the lookup: which unexported names an import shows depends on how it was compiled.
 	if pkg != u.pkg {
-		if err := u.reach(pkg, ident); err != nil {
+		if err := u.canAccess(pkg, ident); err != nil {
 			return model.Error{}, err
 		}
 	}

@@ -89,6 +89,20 @@ func (l *loader) readFolder(p listing) (*folder, error) {
 	return f, nil
 }
 
+// outputsIn returns the names of the files in dir that are named as outputs.
+// A directory that cannot be read has none, and is the go command's to report.
+func outputsIn(dir string) []string {
+	entries, _ := os.ReadDir(dir)
+	var names []string
+	for _, entry := range entries {
+		name := entry.Name()
+		if _, ok := model.SourcePath(name); ok && !entry.IsDir() && name[0] != '.' && name[0] != '_' {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // checkOtherBuild warns if an annotated file outside this build needs a run of
 // its own. go generate -tags does not pass its tags on, so that is easy to miss.
 func (l *loader) checkOtherBuild(f *folder, src *file) {

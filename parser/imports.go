@@ -1,7 +1,6 @@
 package parser
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"go/ast"
@@ -52,11 +51,11 @@ func (l *loader) loadImports(folders []*folder) error {
 	return l.load(slices.Sorted(maps.Keys(paths))...)
 }
 
-// hideObstacles blanks the outputs of the user's packages if the go command
+// hideBrokenOutputs blanks the outputs of the user's packages if the go command
 // could not make sense of one: old output keeps a package's old name, and its
 // old imports, which may now close a cycle. It reports whether it hid any more.
 // An overlay turns export data off, so it is kept for this case.
-func (l *loader) hideObstacles(pkgs []*packages.Package) bool {
+func (l *loader) hideBrokenOutputs(pkgs []*packages.Package) bool {
 	own := slices.DeleteFunc(slices.Collect(packages.Postorder(pkgs)), func(p *packages.Package) bool {
 		return p.Module == nil || (listing{Dir: p.Dir, ImportPath: p.PkgPath, Module: p.Module}).copied()
 	})
@@ -84,18 +83,23 @@ func isUnlisted(p *packages.Package) bool {
 }
 
 func (l *loader) load(paths ...string) error {
-	paths = packagePaths(paths)
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !isPackagePath(path) })
 	if len(paths) == 0 {
 		return nil
 	}
-	pkgs, guessed := l.guess.take(paths, l.imports.overlay)
-	if !guessed {
-		var err error
-		if pkgs, err = l.loadPackages(l.ctx, l.imports.overlay, paths); err != nil {
-			return fmt.Errorf("loading imports: %w", err)
-		}
+	pkgs, err := packages.Load(&packages.Config{
+		Context:    l.ctx,
+		Dir:        l.dir,
+		BuildFlags: l.flags,
+		Fset:       l.fset,
+		Overlay:    l.imports.overlay,
+		ParseFile:  parseDeclarations,
+		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedModule | packages.NeedImports | packages.NeedTypes,
+	}, paths...)
+	if err != nil {
+		return fmt.Errorf("loading imports: %w", err)
 	}
-	if l.hideObstacles(pkgs) {
+	if l.hideBrokenOutputs(pkgs) {
 		return l.load(paths...)
 	}
 	for _, p := range pkgs {
@@ -105,22 +109,6 @@ func (l *loader) load(paths ...string) error {
 		l.imports.all[p.PkgPath] = p
 	}
 	return nil
-}
-
-func (l *loader) loadPackages(ctx context.Context, overlay map[string][]byte, paths []string) ([]*packages.Package, error) {
-	return packages.Load(&packages.Config{
-		Context:    ctx,
-		Dir:        l.dir,
-		BuildFlags: l.flags,
-		Fset:       l.fset,
-		Overlay:    overlay,
-		ParseFile:  parseDeclarations,
-		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedModule | packages.NeedImports | packages.NeedTypes,
-	}, paths...)
-}
-
-func packagePaths(paths []string) []string {
-	return slices.DeleteFunc(paths, func(path string) bool { return !isPackagePath(path) })
 }
 
 // isPackagePath reports whether the go command would take path for one package
@@ -164,6 +152,23 @@ func (l *loader) locate(path string) (name string, files []string) {
 	return "", nil
 }
 
+// goFiles returns, by import path, the files of the packages that were loaded or
+// type-checked, without tests.
+func (l *loader) goFiles(folders []*folder) map[string][]string {
+	files := map[string][]string{}
+	for path, p := range l.imports.all {
+		files[path] = p.GoFiles
+	}
+	for _, f := range folders {
+		var paths []string
+		for _, src := range f.files(inPackage) {
+			paths = append(paths, src.path)
+		}
+		files[f.path] = paths
+	}
+	return files
+}
+
 // filesOf parses the files of a loaded package.
 func (l *loader) filesOf(path string) ([]*file, error) {
 	_, paths := l.locate(path)
@@ -197,7 +202,7 @@ func (l *loader) dependsOn(path, target string) bool {
 // standard returns the paths of the standard library's packages called name.
 func (l *loader) standard(name string) ([]string, error) {
 	if l.imports.std == nil {
-		listings, err := l.list("", "std")
+		listings, err := l.list("std")
 		if err != nil {
 			return nil, err
 		}

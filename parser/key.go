@@ -23,9 +23,7 @@ func (u *unit) key(param model.Value, key *inherit.Key) string {
 // checkKey follows fields from t, the type of what path names. Both sides work
 // the key out from the arguments, so each step must cross the wire.
 func checkKey(t types.Type, path string, fields []string) error {
-	for seen := map[types.Type]bool{}; !seen[t]; t = jsontype.Deref(t) {
-		seen[t] = true
-	}
+	t = jsontype.DerefAll(t)
 	if isInvalid(t) {
 		return nil // reported with the parameter
 	}

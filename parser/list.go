@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"go/version"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -45,13 +44,9 @@ func (p listing) predatesGenerics() bool {
 
 // list runs go list. go/packages cannot stand in here: it names test files
 // only after it has loaded all that they import.
-func (l *loader) list(overlay string, patterns ...string) ([]listing, error) {
+func (l *loader) list(patterns ...string) ([]listing, error) {
 	const fields = "Dir,ImportPath,Name,GoFiles,CgoFiles,TestGoFiles,XTestGoFiles,IgnoredGoFiles,InvalidGoFiles,Module,Error"
-	args := slices.Concat([]string{"list", "-e", "-find", "-buildvcs=false", "-json=" + fields}, l.flags)
-	if overlay != "" {
-		args = append(args, "-overlay="+overlay)
-	}
-	args = append(append(args, "--"), patterns...)
+	args := slices.Concat([]string{"list", "-e", "-find", "-buildvcs=false", "-json=" + fields}, l.flags, []string{"--"}, patterns)
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(l.ctx, "go", args...)
 	cmd.Dir, cmd.Stderr = l.dir, &stderr
@@ -75,14 +70,7 @@ func (l *loader) readFolders(patterns []string) ([]*folder, error) {
 	if len(patterns) == 0 {
 		patterns = []string{"."}
 	}
-	overlay, err := l.hideOutputs(patterns)
-	if overlay != "" {
-		defer os.Remove(overlay)
-	}
-	if err != nil {
-		return nil, err
-	}
-	listings, err := l.list(overlay, patterns...)
+	listings, err := l.list(patterns...)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dogen/dogen/internal/gen/inherit"
 	"github.com/dogen/dogen/internal/gen/model"
+	"github.com/dogen/dogen/internal/shared/wire"
 )
 
 const needsContext = "the first parameter must be a context.Context; add ctx context.Context"
@@ -18,7 +19,7 @@ var errorType = types.Universe.Lookup("error").Type()
 
 // method builds and checks the model of one method of iface.
 func (u *unit) method(iface *model.Interface, fn *types.Func, resolved inherit.Method) *model.Method {
-	sig := u.respell(fn.Type()).(*types.Signature)
+	sig := u.expandAliases(fn.Type()).(*types.Signature)
 	fn = types.NewFunc(fn.Pos(), fn.Pkg(), fn.Name(), sig)
 	m := &model.Method{
 		Name: fn.Name(), Doc: resolved.Doc, Pos: u.fset.Position(resolved.Pos),
@@ -33,13 +34,13 @@ func (u *unit) method(iface *model.Interface, fn *types.Func, resolved inherit.M
 	params, results := slices.Collect(sig.Params().Variables()), slices.Collect(sig.Results().Variables())
 	hasContext := len(params) > 0 && isContext(params[0].Type())
 	if hasContext {
-		u.checkSpelling(iface, params[0].Type(), pos, m.Name)
+		u.checkNameable(iface, params[0].Type(), pos, m.Name)
 		params = params[1:]
 	} else if len(params) == 0 || !isInvalid(params[0].Type()) {
 		u.errorf(pos, "%s: %s", m.Name, needsContext)
 	}
 	if last := len(results) - 1; last >= 0 && types.Identical(results[last].Type(), errorType) {
-		u.checkSpelling(iface, results[last].Type(), pos, m.Name)
+		u.checkNameable(iface, results[last].Type(), pos, m.Name)
 		results = results[:last]
 	} else {
 		u.errorf(pos, "%s: the last result must be an error, since any call can fail; add one", m.Name)
@@ -50,14 +51,11 @@ func (u *unit) method(iface *model.Interface, fn *types.Func, resolved inherit.M
 		names[i] = nameOf(v)
 	}
 	for i, wireName := range inherit.WireNames(names) {
-		m.Params = append(m.Params, model.Value{Name: names[i], WireName: wireName, Type: params[i].Type()})
+		m.Params = append(m.Params, model.Value{Name: names[i], WireName: wireName, Type: params[i].Type(), Pos: u.fset.Position(u.within(params[i].Pos(), pos))})
 		u.checkValue(iface, params[i], pos, fmt.Sprintf("%s: parameter %s", m.Name, wireName))
 	}
 	for i, v := range results {
-		value := model.Value{Name: nameOf(v), WireName: "result", Type: v.Type()}
-		if i > 0 {
-			value.WireName += strconv.Itoa(i + 1)
-		}
+		value := model.Value{Name: nameOf(v), WireName: wire.ResultName(i), Type: v.Type(), Pos: u.fset.Position(u.within(v.Pos(), pos))}
 		m.Results = append(m.Results, value)
 		u.checkValue(iface, v, pos, fmt.Sprintf("%s: result %s", m.Name, cmp.Or(value.Name, strconv.Itoa(i+1))))
 	}
@@ -71,7 +69,7 @@ func (u *unit) method(iface *model.Interface, fn *types.Func, resolved inherit.M
 // code, and can cross the wire.
 func (u *unit) checkValue(iface *model.Interface, v *types.Var, method token.Pos, what string) {
 	pos := u.within(v.Pos(), method)
-	u.checkSpelling(iface, v.Type(), pos, what)
+	u.checkNameable(iface, v.Type(), pos, what)
 	if isBroken(v.Type()) {
 		if !u.explainBroken(v.Pos()) {
 			u.errorf(pos, "%s has a type that does not compile", what)

@@ -1,4 +1,4 @@
-// Package parser finds the annotated interfaces in Go packages, and checks
+// Package parser finds the Go interfaces that carry //do: directives, and checks
 // their directives, signatures and types.
 package parser
 
@@ -31,8 +31,6 @@ func Load(ctx context.Context, cfg Config, patterns ...string) (*model.Program, 
 	}
 	l.resolver = inherit.New(l.fset, l.locate)
 
-	l.guess = l.startGuess(cfg.Tags, patterns)
-	defer l.guess.stop()
 	folders, err := l.readFolders(patterns)
 	if err != nil {
 		return nil, err
@@ -40,11 +38,12 @@ func Load(ctx context.Context, cfg Config, patterns ...string) (*model.Program, 
 	if err := l.loadImports(folders); err != nil {
 		return nil, err
 	}
-	program := &model.Program{}
+	program := &model.Program{Fset: l.fset}
 	for _, f := range folders {
 		program.Packages = append(program.Packages, l.packages(f)...)
 		program.Stale = append(program.Stale, f.stale()...)
 	}
+	program.GoFiles = l.goFiles(folders) // only now, since //do:errors may have loaded more
 	program.Diagnostics = l.diags.Sorted()
 	return program, ctx.Err()
 }
@@ -62,7 +61,6 @@ type loader struct {
 	fset     *token.FileSet
 	resolver *inherit.Resolver
 	imports  imports
-	guess    *guess // may be nil
 	diags    model.Diagnostics
 }
 

@@ -9,19 +9,19 @@ import (
 	"github.com/dogen/dogen/internal/gen/model"
 )
 
-// checkSpelling reports a type that the generated code for iface cannot write
+// checkNameable reports a type that the generated code for iface cannot write
 // down. An embedded method's signature was written in another scope.
-func (u *unit) checkSpelling(iface *model.Interface, t types.Type, pos token.Pos, what string) {
+func (u *unit) checkNameable(iface *model.Interface, t types.Type, pos token.Pos, what string) {
 	for _, obj := range model.Mentions(t) {
-		if err := u.spell(iface, obj); err != nil {
+		if err := u.canName(iface, obj); err != nil {
 			u.errorf(pos, "%s: %v", what, err)
 		}
 	}
 }
 
-func (u *unit) spell(iface *model.Interface, obj types.Object) error {
+func (u *unit) canName(iface *model.Interface, obj types.Object) error {
 	if obj.Pkg() != nil && obj.Pkg().Path() != u.pkg.Path() {
-		return u.reach(obj.Pkg(), obj.Name())
+		return u.canAccess(obj.Pkg(), obj.Name())
 	}
 	if _, isType := obj.(*types.TypeName); !isType {
 		return nil
@@ -37,8 +37,8 @@ func (u *unit) spell(iface *model.Interface, obj types.Object) error {
 	return nil
 }
 
-// reach says why the unit cannot refer to a name in another package.
-func (u *unit) reach(pkg *types.Package, ident string) error {
+// canAccess says why the unit cannot refer to a name in another package.
+func (u *unit) canAccess(pkg *types.Package, ident string) error {
 	name := pkg.Name() + "." + ident
 	switch {
 	case !token.IsExported(ident):
@@ -49,47 +49,47 @@ func (u *unit) reach(pkg *types.Package, ident string) error {
 	return nil
 }
 
-// respell replaces the aliases in t that the unit cannot name, such as another
+// expandAliases replaces the aliases in t that the unit cannot name, such as another
 // package's own any, by what they stand for. The type stays identical.
-func (u *unit) respell(t types.Type) types.Type {
+func (u *unit) expandAliases(t types.Type) types.Type {
 	if !slices.ContainsFunc(model.Mentions(t), u.isHiddenAlias) {
 		return t
 	}
 	switch t := t.(type) {
 	case *types.Alias:
 		if u.isHiddenAlias(t.Obj()) {
-			return u.respell(t.Rhs())
+			return u.expandAliases(t.Rhs())
 		}
-		return u.respellInstance(t, t.Origin(), t.TypeArgs())
+		return u.expandInstance(t, t.Origin(), t.TypeArgs())
 	case *types.Named:
-		return u.respellInstance(t, t.Origin(), t.TypeArgs())
+		return u.expandInstance(t, t.Origin(), t.TypeArgs())
 	case *types.Pointer:
-		return types.NewPointer(u.respell(t.Elem()))
+		return types.NewPointer(u.expandAliases(t.Elem()))
 	case *types.Slice:
-		return types.NewSlice(u.respell(t.Elem()))
+		return types.NewSlice(u.expandAliases(t.Elem()))
 	case *types.Array:
-		return types.NewArray(u.respell(t.Elem()), t.Len())
+		return types.NewArray(u.expandAliases(t.Elem()), t.Len())
 	case *types.Map:
-		return types.NewMap(u.respell(t.Key()), u.respell(t.Elem()))
+		return types.NewMap(u.expandAliases(t.Key()), u.expandAliases(t.Elem()))
 	case *types.Struct:
 		fields, tags := slices.Collect(t.Fields()), make([]string, t.NumFields())
 		for i, f := range fields {
 			// An embedded field is named after its type as written.
 			if tags[i] = t.Tag(i); !f.Embedded() {
-				fields[i] = types.NewField(f.Pos(), f.Pkg(), f.Name(), u.respell(f.Type()), false)
+				fields[i] = types.NewField(f.Pos(), f.Pkg(), f.Name(), u.expandAliases(f.Type()), false)
 			}
 		}
 		return types.NewStruct(fields, tags)
 	case *types.Signature:
-		return types.NewSignatureType(nil, nil, nil, u.respellTuple(t.Params()), u.respellTuple(t.Results()), t.Variadic())
+		return types.NewSignatureType(nil, nil, nil, u.expandTuple(t.Params()), u.expandTuple(t.Results()), t.Variadic())
 	}
 	return t
 }
 
-func (u *unit) respellInstance(t, origin types.Type, args *types.TypeList) types.Type {
+func (u *unit) expandInstance(t, origin types.Type, args *types.TypeList) types.Type {
 	var respelled []types.Type
 	for arg := range args.Types() {
-		respelled = append(respelled, u.respell(arg))
+		respelled = append(respelled, u.expandAliases(arg))
 	}
 	if instance, err := types.Instantiate(nil, origin, respelled, false); err == nil {
 		return instance
@@ -97,17 +97,17 @@ func (u *unit) respellInstance(t, origin types.Type, args *types.TypeList) types
 	return t
 }
 
-func (u *unit) respellTuple(tuple *types.Tuple) *types.Tuple {
+func (u *unit) expandTuple(tuple *types.Tuple) *types.Tuple {
 	var vars []*types.Var
 	for v := range tuple.Variables() {
-		vars = append(vars, types.NewParam(v.Pos(), v.Pkg(), v.Name(), u.respell(v.Type())))
+		vars = append(vars, types.NewParam(v.Pos(), v.Pkg(), v.Name(), u.expandAliases(v.Type())))
 	}
 	return types.NewTuple(vars...)
 }
 
 func (u *unit) isHiddenAlias(obj types.Object) bool {
 	name, ok := obj.(*types.TypeName)
-	return ok && name.IsAlias() && obj.Pkg() != nil && obj.Pkg().Path() != u.pkg.Path() && u.reach(obj.Pkg(), obj.Name()) != nil
+	return ok && name.IsAlias() && obj.Pkg() != nil && obj.Pkg().Path() != u.pkg.Path() && u.canAccess(obj.Pkg(), obj.Name()) != nil
 }
 
 func isInvalid(t types.Type) bool { return t.Underlying() == types.Typ[types.Invalid] }

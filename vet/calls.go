@@ -11,8 +11,8 @@ import (
 // checked as if they did it themselves.
 type callsFact struct {
 	Sends   []summarized
-	Retries []retrier // of the functions that it is given
-	Returns marks     // on the context that it returns
+	Retries []retrier      // of the functions that it is given
+	Returns contextSummary // on the context that it returns
 }
 
 func (*callsFact) AFact() {}
@@ -42,15 +42,15 @@ func (s send) String() string {
 }
 
 type summarized struct {
-	Send  send
-	Marks marks
+	Send    send
+	Context contextSummary
 }
 
 // traceCalls checks the loops of every function, and exports what it sends.
 func (c *checker) traceCalls() {
 	for _, fn := range c.funcs {
 		fact := c.summary(fn)
-		if c.exportsFacts && fn.Exported() && (len(fact.Sends) > 0 || len(fact.Retries) > 0 || fact.Returns != marks{}) {
+		if c.exportsFacts && fn.Exported() && (len(fact.Sends) > 0 || len(fact.Retries) > 0 || fact.Returns != contextSummary{}) {
 			c.ExportObjectFact(fn, fact)
 		}
 	}
@@ -77,14 +77,14 @@ func (c *checker) summary(fn *types.Func) *callsFact {
 	}
 	for _, s := range c.sitesIn(decl) {
 		if s.callback == nil {
-			fact.add(summarized{s.send, c.marksOf(s.lineage, decl)})
-		} else if i := slices.Index(slices.Collect(fn.Signature().Params().Variables()), s.callback); i >= 0 && s.turns != (count{N: 1}) {
-			fact.Retries = append(fact.Retries, retrier{Name: shortName(fn), Param: i, Turns: s.turns, On: s.retriedOn})
+			fact.add(summarized{s.send, c.contextSummaryOf(s.contextState, decl)})
+		} else if i := slices.Index(slices.Collect(fn.Signature().Params().Variables()), s.callback); i >= 0 && s.iterations != (count{N: 1}) {
+			fact.Retries = append(fact.Retries, retrier{Name: shortName(fn), Param: i, Iterations: s.iterations, On: s.retriedOn})
 		}
 	}
 	if results := fn.Signature().Results(); results.Len() > 0 && isContext(results.At(0).Type()) {
 		if ret, ok := decl.Body.List[len(decl.Body.List)-1].(*ast.ReturnStmt); ok && len(ret.Results) > 0 {
-			fact.Returns = c.marksOf(c.lineageOf(ret.Results[0]), decl)
+			fact.Returns = c.contextSummaryOf(c.contextStateOf(ret.Results[0]), decl)
 			fact.Returns.Inherits = false // every context is taken to descend from the one passed in
 		}
 	}
@@ -96,7 +96,7 @@ func (c *checker) summary(fn *types.Func) *callsFact {
 func (f *callsFact) add(s summarized) {
 	if !slices.ContainsFunc(f.Sends, func(known summarized) bool {
 		a, b := known.Send, s.Send
-		return a.Method.String() == b.Method.String() && known.Marks == s.Marks && a.Calls == b.Calls &&
+		return a.Method.String() == b.Method.String() && known.Context == s.Context && a.Calls == b.Calls &&
 			a.Surfaces == b.Surfaces && a.PerItem == b.PerItem && a.InStep == b.InStep
 	}) {
 		f.Sends = append(f.Sends, s)

@@ -78,7 +78,7 @@ func load(ctx context.Context, cfg Config, patterns []string) ([]*packages.Packa
 	if len(roots) == 0 {
 		return nil, fmt.Errorf("no packages match %s", strings.Join(patterns, " "))
 	}
-	wanted := lookedInto(roots)
+	wanted := analyzedPackages(roots)
 	outlined := map[string]bool{}
 	for p := range packages.Postorder(roots) {
 		for _, name := range p.GoFiles {
@@ -98,9 +98,9 @@ func load(ctx context.Context, cfg Config, patterns []string) ([]*packages.Packa
 	return roots, prune(roots, wanted)
 }
 
-// lookedInto returns the import paths of the roots, and of all that they reach
+// analyzedPackages returns the import paths of the roots, and of all that they reach
 // without passing through the standard library or an opaque package.
-func lookedInto(roots []*packages.Package) map[string]bool {
+func analyzedPackages(roots []*packages.Package) map[string]bool {
 	wanted := map[string]bool{}
 	for _, root := range roots {
 		wanted[root.PkgPath] = true

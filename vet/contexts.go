@@ -14,27 +14,27 @@ const (
 	noKey       keyKind = iota // the stub makes a random one
 	newKey                     // chosen, and new each time the function runs
 	constantKey                // the same for all calls
-	steadyKey                  // derived, or computed from what the function is given
+	stableKey                  // derived, or computed from what the function is given
 )
 
-// marks is what a function has put in a context, as its callers see it.
-type marks struct {
+// contextSummary is what a function has put in a context, as its callers see it.
+type contextSummary struct {
 	Key      keyKind
 	Shared   bool // by do.ShareRetries
 	Inherits bool // it descends from the function's own context parameter
 }
 
-// A lineage is what a context carries, as seen within the function.
-type lineage struct {
+// A contextState is what a context carries, as seen within the function.
+type contextState struct {
 	key      keyKind
-	keyFrom  []ast.Expr // what a steady key is computed from
+	keyFrom  []ast.Expr // what a stable key is computed from
 	keyAt    token.Pos
 	sharedAt token.Pos
 	param    *types.Var // the parameter that it descends from
 }
 
-// over returns the lineage of a context that adds l to parent.
-func (l lineage) over(parent lineage) lineage {
+// addedTo returns the contextState of a context that adds l to parent.
+func (l contextState) addedTo(parent contextState) contextState {
 	if l.key == noKey {
 		l.key, l.keyFrom, l.keyAt = parent.key, parent.keyFrom, parent.keyAt
 	}
@@ -45,32 +45,32 @@ func (l lineage) over(parent lineage) lineage {
 	return l
 }
 
-// lineageOf traces a context back through the assignments above it.
-func (c *checker) lineageOf(ctx ast.Expr) lineage {
+// contextStateOf traces a context back through the assignments above it.
+func (c *checker) contextStateOf(ctx ast.Expr) contextState {
 	switch ctx := ast.Unparen(ctx).(type) {
 	case *ast.Ident:
 		v := c.variable(ctx)
 		if value := c.latest(v, ctx.Pos()); value != nil {
-			return c.lineageOf(value)
+			return c.contextStateOf(value)
 		}
 		if v != nil && v.Kind() == types.ParamVar {
-			return lineage{param: v}
+			return contextState{param: v}
 		}
 	case *ast.CallExpr:
-		var own lineage
+		var own contextState
 		switch path, name := c.called(ctx); {
 		case path == doPath && name == "WithKey" && len(ctx.Args) == 2:
 			own = c.keyedBy(ctx.Args[1])
 		case path == doPath && name == "ShareRetries":
 			own.sharedAt = ctx.Pos()
 		case path == failsafePath && name == "Context": // of the execution that a closure is given
-			return c.lineageOf(c.receiverOf(ctx.Fun))
+			return c.contextStateOf(c.receiverOf(ctx.Fun))
 		default:
-			own = c.lineageAt(c.summary(c.callee(ctx)).Returns, ctx)
+			own = c.contextStateAt(c.summary(c.callee(ctx)).Returns, ctx)
 		}
-		return own.over(c.lineageOf(c.contextOf(ctx)))
+		return own.addedTo(c.contextStateOf(c.contextOf(ctx)))
 	}
-	return lineage{}
+	return contextState{}
 }
 
 // latest returns the last value that v was given above pos. A branch that pos is
@@ -113,10 +113,10 @@ func (c *checker) leadsTo(from ast.Node, pos token.Pos) bool {
 	return leads
 }
 
-// alwaysGiven reports whether every caller of a function passes, for its context
+// allCallersPass reports whether every caller of a function passes, for its context
 // parameter, one that has the property. Only an unexported function's callers
 // are all in sight.
-func (c *checker) alwaysGiven(param *types.Var, property func(lineage) bool) bool {
+func (c *checker) allCallersPass(param *types.Var, property func(contextState) bool) bool {
 	i := slices.IndexFunc(c.funcs, func(fn *types.Func) bool { return param != nil && holds(c.decls[fn].Type, param.Pos()) })
 	if i < 0 || c.funcs[i].Exported() || c.interpreting[c.decls[c.funcs[i]].Type] {
 		return false
@@ -130,7 +130,7 @@ func (c *checker) alwaysGiven(param *types.Var, property func(lineage) bool) boo
 			if id, ok := n.(*ast.Ident); ok && id != c.decls[fn].Name && c.object(id) == fn {
 				uses++
 			} else if call, ok := n.(*ast.CallExpr); ok && c.callee(call) == fn {
-				if l := c.lineageOf(c.contextOf(call)); property(l) || c.alwaysGiven(l.param, property) {
+				if l := c.contextStateOf(c.contextOf(call)); property(l) || c.allCallersPass(l.param, property) {
 					good++
 				}
 			}
@@ -139,11 +139,11 @@ func (c *checker) alwaysGiven(param *types.Var, property func(lineage) bool) boo
 	return uses > 0 && good == uses
 }
 
-func (c *checker) keyedBy(key ast.Expr) lineage {
+func (c *checker) keyedBy(key ast.Expr) contextState {
 	if c.info.Types[c.definition(key)].Value != nil {
-		return lineage{key: constantKey, keyAt: key.Pos()}
+		return contextState{key: constantKey, keyAt: key.Pos()}
 	}
-	return lineage{key: steadyKey, keyFrom: []ast.Expr{key}, keyAt: key.Pos()}
+	return contextState{key: stableKey, keyFrom: []ast.Expr{key}, keyAt: key.Pos()}
 }
 
 // keyArgument returns the part of a call's arguments that //do:key names.
@@ -165,10 +165,10 @@ func (c *checker) keyArgument(m method, call *ast.CallExpr) ast.Expr {
 	return key
 }
 
-// lineageAt returns what a function's marks amount to where it is used.
-func (c *checker) lineageAt(m marks, use ast.Expr) lineage {
-	l := lineage{key: m.Key, keyAt: use.Pos()}
-	if m.Key == steadyKey {
+// contextStateAt returns what a function's contextSummary amounts to where it is used.
+func (c *checker) contextStateAt(m contextSummary, use ast.Expr) contextState {
+	l := contextState{key: m.Key, keyAt: use.Pos()}
+	if m.Key == stableKey {
 		l.keyFrom = c.operands(use)
 	}
 	if m.Shared {
@@ -188,10 +188,10 @@ func (x *index) operands(use ast.Expr) (operands []ast.Expr) {
 	return operands
 }
 
-// marksOf returns a lineage as the callers of fn see it.
-func (c *checker) marksOf(l lineage, fn *ast.FuncDecl) marks {
-	m := marks{Key: l.key, Shared: l.sharedAt.IsValid(), Inherits: l.param != nil}
-	if c.inputsOf(turn{parts: []ast.Node{fn.Body}}, l.keyFrom...).random {
+// contextSummaryOf returns a contextState as the callers of fn see it.
+func (c *checker) contextSummaryOf(l contextState, fn *ast.FuncDecl) contextSummary {
+	m := contextSummary{Key: l.key, Shared: l.sharedAt.IsValid(), Inherits: l.param != nil}
+	if c.inputsOf(iteration{parts: []ast.Node{fn.Body}}, l.keyFrom...).random {
 		m.Key = newKey
 	}
 	return m

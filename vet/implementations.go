@@ -63,8 +63,8 @@ func (c *checker) checkImplementation(fn *types.Func, m method) {
 			continue
 		}
 		fault, advice := "no derived key", "pass do.WithKey(ctx, do.DeriveKey(ctx, \""+strings.ToLower(s.Method.Name)+"\"))"
-		switch c.marksOf(s.lineage, c.decls[fn]).Key {
-		case steadyKey:
+		switch c.contextSummaryOf(s.contextState, c.decls[fn]).Key {
+		case stableKey:
 			continue
 		case newKey:
 			fault = "a key that is new on each run"

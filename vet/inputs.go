@@ -8,23 +8,23 @@ import (
 	"slices"
 )
 
-// inputs is what some expressions are computed from, as seen from one turn.
+// inputs is what some expressions are computed from, as seen from one iteration.
 type inputs struct {
-	places  []place // variables that outlive the turn
+	places  []place // variables that outlive the iteration
 	item    bool    // the loop's next item: its range variable, a receive, an iterator
 	counter bool    // the number of the attempt
-	random  bool    // the clock or a random value, read within the turn
-	opaque  bool    // the result of a call that may differ from turn to turn
+	random  bool    // the clock or a random value, read within the iteration
+	opaque  bool    // the result of a call that may differ from iteration to iteration
 }
 
-// A turn is the code that runs again each time.
-type turn struct {
+// An iteration is the code that runs again each time.
+type iteration struct {
 	loop  *loop // nil if something else repeats it
 	parts []ast.Node
 	at    token.Pos // of what repeats it
 }
 
-func (t turn) holds(pos token.Pos) bool {
+func (t iteration) holds(pos token.Pos) bool {
 	return slices.ContainsFunc(t.parts, func(part ast.Node) bool { return holds(part, pos) })
 }
 
@@ -34,7 +34,7 @@ var (
 	pureSources  = []string{"", "fmt", "strconv", "strings", "path", doPath}
 )
 
-func (c *checker) inputsOf(t turn, exprs ...ast.Expr) (in inputs) {
+func (c *checker) inputsOf(t iteration, exprs ...ast.Expr) (in inputs) {
 	seen := map[*types.Var]bool{}
 	var visit func(n ast.Node) bool
 	read := func(p place) {
@@ -86,8 +86,8 @@ func (c *checker) inputsOf(t turn, exprs ...ast.Expr) (in inputs) {
 	return in
 }
 
-// readOuter notes a variable that is declared outside the turn, or by its loop.
-func (c *checker) readOuter(in *inputs, t turn, p place) {
+// readOuter notes a variable that is declared outside the iteration, or by its loop.
+func (c *checker) readOuter(in *inputs, t iteration, p place) {
 	ranged, advanced := false, false
 	if t.loop != nil {
 		ranged = slices.ContainsFunc(c.writes[p.root], func(w write) bool { return w.node == t.loop.stmt })
@@ -109,11 +109,11 @@ func (c *checker) readOuter(in *inputs, t turn, p place) {
 	}
 }
 
-func (c *checker) writtenIn(t turn, p place) bool {
+func (c *checker) writtenIn(t iteration, p place) bool {
 	return slices.ContainsFunc(c.writes[p.root], func(w write) bool { return w.overlaps(p) && t.holds(w.node.Pos()) })
 }
 
-// differs reports whether the inputs plainly change from turn to turn.
-func (c *checker) differs(t turn, in inputs) bool {
+// differs reports whether the inputs plainly change from iteration to iteration.
+func (c *checker) differs(t iteration, in inputs) bool {
 	return in.item || in.counter || in.random || slices.ContainsFunc(in.places, func(p place) bool { return c.writtenIn(t, p) })
 }

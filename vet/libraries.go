@@ -15,10 +15,10 @@ const (
 
 // A retrier runs the function that it is given again when that fails.
 type retrier struct {
-	Name  string
-	Param int // which argument that is
-	Turns count
-	On    failures
+	Name       string
+	Param      int // which argument that is
+	Iterations count
+	On         failures
 }
 
 // retrierOf returns how call retries its argument i, if it does.
@@ -33,7 +33,7 @@ func (c *checker) retrierOf(call *ast.CallExpr, i int) (r retrier, ok bool) {
 	r = retrier{Name: shortName(fn), Param: i, On: anyFailure}
 	switch path, name := nameOf(fn); {
 	case path == backoffPath && strings.HasPrefix(name, "Retry"):
-		r.Turns.N = c.backoffTurns(call, fn.Pkg().Path())
+		r.Iterations.N = c.backoffAttempts(call, fn.Pkg().Path())
 	case path == retryGoPath && strings.HasPrefix(name, "Do"):
 		c.readRetryGo(&r, call, fn.Pkg().Path())
 	case path == failsafePath && (strings.HasPrefix(name, "Run") || strings.HasPrefix(name, "Get")):
@@ -94,42 +94,42 @@ func (c *checker) limit(setting *ast.CallExpr, more int) int {
 	return unlimited
 }
 
-// backoffTurns reads cenkalti/backoff, whose default is bounded by time alone.
+// backoffAttempts reads cenkalti/backoff, whose default is bounded by time alone.
 // Up to v4, WithMaxRetries counts retries, and before v4 takes 0 for no limit.
 // Since v5, WithMaxTries counts tries, and takes 0 for no limit.
-func (c *checker) backoffTurns(call *ast.CallExpr, path string) int {
-	turns := unlimited
+func (c *checker) backoffAttempts(call *ast.CallExpr, path string) int {
+	iterations := unlimited
 	settings, _ := c.settings(backoffPath, call.Args...)
 	for _, setting := range settings {
 		switch _, name := c.called(setting); name {
 		case "WithMaxRetries":
-			if turns = c.limit(setting, 1); turns == 1 && path != backoffPath+"/v4" {
-				turns = unlimited
+			if iterations = c.limit(setting, 1); iterations == 1 && path != backoffPath+"/v4" {
+				iterations = unlimited
 			}
 		case "WithMaxTries":
-			if turns = c.limit(setting, 0); turns == 0 {
-				turns = unlimited
+			if iterations = c.limit(setting, 0); iterations == 0 {
+				iterations = unlimited
 			}
 		}
 	}
-	return turns
+	return iterations
 }
 
 // readRetryGo reads avast/retry-go, which makes 10 attempts by default. Since v4,
 // Attempts(0) is no limit. Since v5 the options go to New.
 func (c *checker) readRetryGo(r *retrier, call *ast.CallExpr, path string) {
 	settings, hidden := c.settings(retryGoPath, c.operands(call)...)
-	if r.Turns.N = 10; hidden {
-		r.Turns.N = unlimited
+	if r.Iterations.N = 10; hidden {
+		r.Iterations.N = unlimited
 	}
 	for _, setting := range settings {
 		switch _, name := c.called(setting); name {
 		case "Attempts":
-			if r.Turns.N = c.limit(setting, 0); r.Turns.N == 0 && path != retryGoPath && path != retryGoPath+"/v3" {
-				r.Turns.N = unlimited
+			if r.Iterations.N = c.limit(setting, 0); r.Iterations.N == 0 && path != retryGoPath && path != retryGoPath+"/v3" {
+				r.Iterations.N = unlimited
 			}
 		case "UntilSucceeded":
-			r.Turns.N = unlimited
+			r.Iterations.N = unlimited
 		case "RetryIf":
 			r.On = c.accepted(setting.Args[0], 0)
 		}
@@ -141,7 +141,7 @@ func (c *checker) readRetryGo(r *retrier, call *ast.CallExpr, path string) {
 // One that cannot be followed may be a circuit breaker, so its type must tell.
 func (c *checker) readFailsafe(r *retrier, call *ast.CallExpr) {
 	settings, _ := c.settings(failsafePath, c.operands(call)...)
-	r.Turns.N, r.On = 1, 0
+	r.Iterations.N, r.On = 1, 0
 	for _, user := range append(settings, call) {
 		if path, _ := c.called(user); path != failsafePath {
 			continue
@@ -152,37 +152,37 @@ func (c *checker) readFailsafe(r *retrier, call *ast.CallExpr) {
 				policies = list.Elts
 			}
 			for _, policy := range policies {
-				turns, on := c.failsafePolicy(policy)
-				r.Turns.N, r.On = times(r.Turns.N, turns), r.On|on
+				iterations, on := c.failsafePolicy(policy)
+				r.Iterations.N, r.On = multiply(r.Iterations.N, iterations), r.On|on
 			}
 		}
 	}
 }
 
-func (c *checker) failsafePolicy(policy ast.Expr) (turns int, on failures) {
+func (c *checker) failsafePolicy(policy ast.Expr) (iterations int, on failures) {
 	kind := typeName(c.info.TypeOf(c.definition(policy)))
 	switch {
 	case kind == nil:
 		return 1, 0
 	case kind.Name() == "RetryPolicy":
-		turns = 3
+		iterations = 3
 	case kind.Name() == "HedgePolicy":
-		turns = 2
+		iterations = 2
 	default:
 		return 1, 0
 	}
 	settings, hidden := c.settings(failsafePath, policy)
 	if hidden {
-		turns = unlimited
+		iterations = unlimited
 	}
 	var handled, aborted failures
 	narrowed := false
 	for _, setting := range settings {
 		switch _, name := c.called(setting); name {
 		case "WithMaxRetries", "WithMaxHedges":
-			turns = c.limit(setting, 1)
+			iterations = c.limit(setting, 1)
 		case "WithMaxAttempts":
-			turns = c.limit(setting, 0)
+			iterations = c.limit(setting, 0)
 		case "HandleIf":
 			narrowed, handled = true, handled|c.accepted(setting.Args[0], 1)
 		case "HandleErrors", "AbortOnErrors":
@@ -198,10 +198,10 @@ func (c *checker) failsafePolicy(policy ast.Expr) (turns int, on failures) {
 	if !narrowed {
 		handled = anyFailure
 	}
-	return turns, handled &^ aborted
+	return iterations, handled &^ aborted
 }
 
 // accepted returns the failures for which a predicate may be true.
 func (c *checker) accepted(predicate ast.Expr, param int) failures {
-	return anyFailure.where(func(class failures) bool { return c.ask(predicate, param, value{kind: failure}, class) != no })
+	return anyFailure.where(func(class failures) bool { return c.evalPredicate(predicate, param, value{kind: failure}, class) != no })
 }

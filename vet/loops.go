@@ -79,7 +79,7 @@ func (f *function) newLoop(stmt ast.Stmt, repeated span) *loop {
 	return l
 }
 
-// isHead reports whether each turn begins with the block.
+// isHead reports whether each iteration begins with the block.
 func (l *loop) isHead(b *cfg.Block) bool {
 	if b.Stmt != l.stmt {
 		return false
@@ -95,17 +95,17 @@ func (l *loop) has(b *cfg.Block) bool {
 	return b.Stmt != nil && holds(l, b.Stmt.Pos())
 }
 
-// firstTurn returns the states in which the loop's first turn reaches the call.
-func (f *function) firstTurn(l *loop, call ast.Node, params env) []state {
+// firstIteration returns the states in which the loop's first iteration reaches the call.
+func (f *function) firstIteration(l *loop, call ast.Node, params env) []state {
 	w := walk{function: f, call: call, loop: l, entering: true}
 	w.run(state{block: f.graph.Blocks[0], env: params})
 	return w.arrived
 }
 
-// nextTurn returns the states in which the next turn reaches the call, after it
+// nextIteration returns the states in which the next iteration reaches the call, after it
 // has ended as class says and all else has gone well.
-func (f *function) nextTurn(l *loop, call ast.Node, from []state, class failures, watched []place) []state {
-	w := walk{function: f, call: call, loop: l, class: class, calm: true, watched: watched}
+func (f *function) nextIteration(l *loop, call ast.Node, from []state, class failures, watched []place) []state {
+	w := walk{function: f, call: call, loop: l, class: class, othersSucceed: true, watched: watched}
 	w.run(from...)
 	return w.arrived
 }
@@ -113,31 +113,31 @@ func (f *function) nextTurn(l *loop, call ast.Node, from []state, class failures
 // unlimited stands for a count that has no limit, or none that can be seen.
 const unlimited = -1
 
-func times(a, b int) int {
+func multiply(a, b int) int {
 	if a == unlimited || b == unlimited || b > 0 && a > 1e9/b {
 		return unlimited
 	}
 	return a * b
 }
 
-// turns counts how often the loop makes a call that always fails. It plays the
+// iterations counts how often the loop makes a call that always fails. It plays the
 // loop through, and so needs no pattern for each way to count.
-func (f *function) turns(l *loop, call ast.Node, class failures, params env) int {
+func (f *function) iterations(l *loop, call ast.Node, class failures, params env) int {
 	const longest = 1000
-	states, limit := f.firstTurn(l, call, params), unlimited
-	if over, ok := l.stmt.(*ast.RangeStmt); ok && len(states) == 1 {
+	states, limit := f.firstIteration(l, call, params), unlimited
+	if addedTo, ok := l.stmt.(*ast.RangeStmt); ok && len(states) == 1 {
 		w := walk{function: f}
-		for _, n := range []value{w.eval(over.X, states[0].env), f.length(over.X)} {
+		for _, n := range []value{w.eval(addedTo.X, states[0].env), f.length(addedTo.X)} {
 			if n.kind == number {
 				limit = max(n.n, 0)
 			}
 		}
 	}
-	for turn := 0; turn <= longest; turn++ {
-		if len(states) == 0 || turn == limit {
-			return turn
+	for iteration := 0; iteration <= longest; iteration++ {
+		if len(states) == 0 || iteration == limit {
+			return iteration
 		}
-		next := f.nextTurn(l, call, states, class, nil)
+		next := f.nextIteration(l, call, states, class, nil)
 		if slices.EqualFunc(next, states, func(a, b state) bool { return a.env.String() == b.env.String() }) {
 			break
 		}
@@ -146,18 +146,18 @@ func (f *function) turns(l *loop, call ast.Node, class failures, params env) int
 	return limit
 }
 
-// A count is a number of turns: N, plus an argument if Param is not 0. Params
+// A count is a number of iterations: N, plus an argument if Param is not 0. Params
 // count from 1.
 type count struct{ N, Param int }
 
-// count returns the loop's turns, in terms of a parameter if they depend on one.
+// count returns the loop's iterations, in terms of a parameter if they depend on one.
 func (f *function) count(l *loop, call ast.Node, class failures) count {
-	n := f.turns(l, call, class, nil)
+	n := f.iterations(l, call, class, nil)
 	params := f.signature(f.node).Params()
 	for i := 0; n == unlimited && i < params.Len(); i++ {
 		if param := params.At(i); l.counters[param] && isBasic(param.Type(), types.IsInteger) {
 			const probe = 5
-			few, more := f.turns(l, call, class, env{param: {number, probe}}), f.turns(l, call, class, env{param: {number, probe + 1}})
+			few, more := f.iterations(l, call, class, env{param: {number, probe}}), f.iterations(l, call, class, env{param: {number, probe + 1}})
 			if few != unlimited && more == few+1 {
 				return count{few - probe, i + 1}
 			}

@@ -100,7 +100,7 @@ func (x *index) appendsTo(value, list ast.Expr) bool {
 }
 
 // ignoresOrder reports whether a loop comes to the same whatever the order of its
-// turns: it sums, counts, fills a map, or fills a list that is then sorted.
+// iterations: it sums, counts, fills a map, or fills a list that is then sorted.
 func (x *index) ignoresOrder(loop *ast.RangeStmt, stack []ast.Node) bool {
 	if loop.Key == nil {
 		return true
@@ -110,7 +110,7 @@ func (x *index) ignoresOrder(loop *ast.RangeStmt, stack []ast.Node) bool {
 	ast.PreorderStack(loop.Body, nil, func(n ast.Node, inner []ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.IfStmt:
-			return !o.picksOne(n)
+			return !o.selectsOneKey(n)
 		case *ast.CallExpr:
 			_, alone := inner[len(inner)-1].(*ast.ExprStmt)
 			matters = matters || o.callMatters(n, alone)
@@ -128,7 +128,7 @@ func (x *index) ignoresOrder(loop *ast.RangeStmt, stack []ast.Node) bool {
 		case *ast.ReturnStmt:
 			// Which of several faults a check reports first changes no step.
 			returns := !slices.ContainsFunc(inner, func(n ast.Node) bool { _, ok := n.(*ast.FuncLit); return ok })
-			matters = matters || returns && slices.ContainsFunc(n.Results, func(r ast.Expr) bool { return !isError(x.info.TypeOf(r)) && o.readsTurn(r) })
+			matters = matters || returns && slices.ContainsFunc(n.Results, func(r ast.Expr) bool { return !isError(x.info.TypeOf(r)) && o.readsLoopVariable(r) })
 		}
 		return true
 	})
@@ -155,8 +155,8 @@ func (o order) outlives(e ast.Expr) bool {
 	return root != nil && root.Name() != "_" && !holds(o.loop, root.Pos())
 }
 
-// readsTurn reports whether e reads a variable of the loop.
-func (o order) readsTurn(e ast.Expr) bool {
+// readsLoopVariable reports whether e reads a variable of the loop.
+func (o order) readsLoopVariable(e ast.Expr) bool {
 	for n := range ast.Preorder(e) {
 		if id, ok := n.(*ast.Ident); ok && o.variable(id) != nil && holds(o.loop, o.variable(id).Pos()) {
 			return true
@@ -165,17 +165,17 @@ func (o order) readsTurn(e ast.Expr) bool {
 	return false
 }
 
-// isFixed reports whether every turn would assign the same.
+// isFixed reports whether every iteration would assign the same.
 func (o order) isFixed(value ast.Expr, op token.Token) bool {
-	return op == token.ASSIGN && !o.readsTurn(value)
+	return op == token.ASSIGN && !o.readsLoopVariable(value)
 }
 
-// picksOne reports whether only the turn of one given key enters an if.
-func (o order) picksOne(stmt *ast.IfStmt) bool {
+// selectsOneKey reports whether only the iteration of one given key enters an if.
+func (o order) selectsOneKey(stmt *ast.IfStmt) bool {
 	test, ok := stmt.Cond.(*ast.BinaryExpr)
 	key := o.variable(o.loop.Key)
 	return ok && test.Op == token.EQL && stmt.Else == nil && key != nil &&
-		(o.variable(test.X) == key && !o.readsTurn(test.Y) || o.variable(test.Y) == key && !o.readsTurn(test.X))
+		(o.variable(test.X) == key && !o.readsLoopVariable(test.Y) || o.variable(test.Y) == key && !o.readsLoopVariable(test.X))
 }
 
 // callMatters reports whether a call may be a step, or adds to something that
@@ -207,7 +207,7 @@ func (o order) commutes(target ast.Expr, op token.Token, value ast.Expr, inner [
 	element, indexed := target.(*ast.IndexExpr)
 	switch {
 	case indexed && o.variable(element.Index) != nil && o.variable(element.Index) == o.variable(o.loop.Key):
-		return true // each turn has an element of its own
+		return true // each iteration has an element of its own
 	case op != token.ASSIGN:
 		return isBasic(t, types.IsInteger) && op != token.QUO_ASSIGN && op != token.REM_ASSIGN
 	case o.appendsTo(value, target), indexed && !underlies[*types.Map](o.info.TypeOf(element.X)):

@@ -19,15 +19,15 @@ import (
 //	pagination  leaves            other arguments
 //	polling     either            the same call
 func (f *function) checkLoop(l *loop, call ast.Node, s *site) {
-	t := turn{l, append([]ast.Node{l}, s.closures...), l.stmt.Pos()}
+	t := iteration{l, append([]ast.Node{l}, s.closures...), l.stmt.Pos()}
 	args, stubs := f.inputsOf(t, s.args...), f.inputsOf(t, s.stubs...)
 	// A stub that is made again after a failure is still the same server's.
 	stubs.places = slices.DeleteFunc(stubs.places, func(p place) bool { return f.serviceOf(p.root.Type()) != nil })
 	watched := slices.Concat(args.places, stubs.places)
 	same := func(next state) bool { return !next.changed }
 
-	first := f.firstTurn(l, call, nil)
-	afterSuccess := f.nextTurn(l, call, first, 0, watched)
+	first := f.firstIteration(l, call, nil)
+	afterSuccess := f.nextIteration(l, call, first, 0, watched)
 	if len(afterSuccess) > 0 && !stubs.opaque && !f.differs(t, stubs) && (args.item || args.counter || !slices.ContainsFunc(afterSuccess, same)) {
 		f.checkKeyPerItem(t, s)
 	}
@@ -40,7 +40,7 @@ func (f *function) checkLoop(l *loop, call ast.Node, s *site) {
 		return
 	}
 	on := s.Surfaces.where(func(class failures) bool {
-		return slices.ContainsFunc(f.nextTurn(l, call, first, class, watched), same)
+		return slices.ContainsFunc(f.nextIteration(l, call, first, class, watched), same)
 	})
 	if on == 0 {
 		return
@@ -59,15 +59,15 @@ func (f *function) checkRecursion(call ast.Node, s *site) {
 		return
 	}
 	self := f.info.Defs[decl.Name].(*types.Func)
-	t := turn{parts: append([]ast.Node{decl.Body}, s.closures...)}
+	t := iteration{parts: append([]ast.Node{decl.Body}, s.closures...)}
 	in := f.inputsOf(t, slices.Concat(s.args, s.stubs)...)
 	for n := range ast.Preorder(decl.Body) {
 		again, ok := n.(*ast.CallExpr)
-		if !ok || f.callee(again) != self || in.item || !f.passesOn(again, in.places) {
+		if !ok || f.callee(again) != self || in.item || !f.forwardsArguments(again, in.places) {
 			continue
 		}
 		reached := func(class failures) bool {
-			w := walk{function: f, call: call, class: class, calm: true, goal: again, watched: in.places}
+			w := walk{function: f, call: call, class: class, othersSucceed: true, goal: again, watched: in.places}
 			w.run(f.statesAt(call)...)
 			return slices.ContainsFunc(w.arrived, func(s state) bool { return !s.changed })
 		}
@@ -79,9 +79,9 @@ func (f *function) checkRecursion(call ast.Node, s *site) {
 	}
 }
 
-// passesOn reports whether a recursive call gives each parameter among the
+// forwardsArguments reports whether a recursive call gives each parameter among the
 // places, and its receiver, the value that it has now.
-func (f *function) passesOn(again *ast.CallExpr, places []place) bool {
+func (f *function) forwardsArguments(again *ast.CallExpr, places []place) bool {
 	sig := f.signature(f.node)
 	for i, arg := range again.Args[:min(len(again.Args), sig.Params().Len())] {
 		if param := sig.Params().At(i); f.variable(arg) != param && slices.ContainsFunc(places, place{root: param}.overlaps) {
@@ -95,52 +95,52 @@ func (f *function) passesOn(again *ast.CallExpr, places []place) bool {
 func (c *checker) checkRetrier(r retrier, call *ast.CallExpr, fun ast.Expr, s *site) {
 	c.bind(s, fun, call)
 	if on := s.Surfaces & r.On; on != 0 {
-		turns := count{N: c.countAt(r.Turns, call)}
-		c.retried(s, turn{parts: append([]ast.Node{fun}, s.closures...), at: call.Pos()}, turns, on, r.Name)
+		iterations := count{N: c.countAt(r.Iterations, call)}
+		c.retried(s, iteration{parts: append([]ast.Node{fun}, s.closures...), at: call.Pos()}, iterations, on, r.Name)
 	}
 }
 
-// mayRunTwice reports whether another turn is a new call of a method that must
+// mayRunTwice reports whether another iteration is a new call of a method that must
 // run once.
-func (c *checker) mayRunTwice(t turn, s *site) bool {
+func (c *checker) mayRunTwice(t iteration, s *site) bool {
 	switch {
 	case s.Method.Policy.Retryable:
 		return false
 	case s.key == newKey:
 		return t.holds(s.keyAt)
 	case s.key == noKey:
-		return !c.alwaysGiven(s.param, func(l lineage) bool { return l.key != noKey })
+		return !c.allCallersPass(s.param, func(l contextState) bool { return l.key != noKey })
 	}
 	return c.differs(t, c.inputsOf(t, s.keyFrom...))
 }
 
-// retried notes that who makes a send up to turns times, after the failures in on.
-func (c *checker) retried(s *site, t turn, turns count, on failures, who string) {
-	n := c.countAt(turns, nil)
+// retried notes that who makes a send up to iterations times, after the failures in on.
+func (c *checker) retried(s *site, t iteration, iterations count, on failures, who string) {
+	n := c.countAt(iterations, nil)
 	if n == 0 || n == 1 {
 		return
 	}
 	if s.callback != nil {
-		if s.turns != (count{N: 1}) {
-			turns = count{N: times(n, c.countAt(s.turns, nil))}
+		if s.iterations != (count{N: 1}) {
+			iterations = count{N: multiply(n, c.countAt(s.iterations, nil))}
 		}
-		s.turns, s.retriedOn = turns, on
+		s.iterations, s.retriedOn = iterations, on
 		return
 	}
 	twice := on&inDoubt != 0 && c.mayRunTwice(t, s)
 	shared := s.sharedAt.IsValid() && !t.holds(s.sharedAt) ||
-		c.alwaysGiven(s.param, func(l lineage) bool { return l.sharedAt.IsValid() })
+		c.allCallersPass(s.param, func(l contextState) bool { return l.sharedAt.IsValid() })
 	retries := s.Method.Policy.MaxRetries
-	eachTurn := *s
-	if s.Calls = times(s.Calls, n); !shared {
-		s.Allowances = times(s.Allowances, n)
+	eachIteration := *s
+	if s.Calls = multiply(s.Calls, n); !shared {
+		s.Allowances = multiply(s.Allowances, n)
 	}
 	multiplies := !shared && retries > 0
 	if !twice && !multiplies {
 		return
 	}
 
-	message := fmt.Sprintf("%s retries %v: %s", who, s.send, worstCase(s.send, eachTurn.send))
+	message := fmt.Sprintf("%s retries %v: %s", who, s.send, worstCase(s.send, eachIteration.send))
 	if twice {
 		message += fmt.Sprintf("; %s is not retryable, and each turn has a new key and may run it again", s.Method.Name)
 	}
@@ -154,22 +154,22 @@ func (c *checker) retried(s *site, t turn, turns count, on failures, who string)
 	}
 	// An outer retry's worst case replaces the inner one's. But of the sends of one
 	// helper, the one that may run twice matters most.
-	found := c.findings[subject{s.pos, "retry"}]
+	found := c.findings[findingKey{s.pos, "retry"}]
 	if found.around = append(found.around, t.at); twice || !found.twice {
 		found.message, found.twice = message, twice
 	}
-	c.findings[subject{s.pos, "retry"}] = found
+	c.findings[findingKey{s.pos, "retry"}] = found
 }
 
 // worstCase says how often a send goes out if every attempt fails.
-func worstCase(s, eachTurn send) string {
+func worstCase(s, eachIteration send) string {
 	retries := s.Method.Policy.MaxRetries
 	sends := func(s send) int { return s.Calls + s.Allowances*retries }
 	switch {
-	case s.Calls == unlimited && (s.Allowances == 1 || retries == 0 || eachTurn.Calls == unlimited):
+	case s.Calls == unlimited && (s.Allowances == 1 || retries == 0 || eachIteration.Calls == unlimited):
 		return "no limit on the sends is in sight"
 	case s.Calls == unlimited:
-		return fmt.Sprintf("up to %d sends a turn, and no limit on the turns is in sight", sends(eachTurn))
+		return fmt.Sprintf("up to %d sends a turn, and no limit on the turns is in sight", sends(eachIteration))
 	case retries == 0:
 		return fmt.Sprintf("up to %d sends", s.Calls)
 	case s.Allowances == s.Calls:
@@ -178,8 +178,8 @@ func worstCase(s, eachTurn send) string {
 	return fmt.Sprintf("up to %d sends (%d calls and %d shared retries)", sends(s), s.Calls, s.Allowances*retries)
 }
 
-// checkKeyPerItem judges the key of a send whose arguments differ in each turn.
-func (c *checker) checkKeyPerItem(t turn, s *site) {
+// checkKeyPerItem judges the key of a send whose arguments differ in each iteration.
+func (c *checker) checkKeyPerItem(t iteration, s *site) {
 	if s.callback != nil || s.Method.KeyParam > 0 || !s.Method.Policy.UsesLedger() || s.Routed && len(s.Via) > 0 {
 		return
 	}
@@ -194,6 +194,6 @@ func (c *checker) checkKeyPerItem(t turn, s *site) {
 
 func (c *checker) findKeyReused(s *site, keyAt, loopAt token.Pos) {
 	s.PerItem = false
-	c.findings[subject{s.pos, "key"}] = pending{around: []token.Pos{loopAt}, message: fmt.Sprintf("%v is called in a loop with different arguments and the one key from line %d, "+
+	c.findings[findingKey{s.pos, "key"}] = pending{around: []token.Pos{loopAt}, message: fmt.Sprintf("%v is called in a loop with different arguments and the one key from line %d, "+
 		"so calls after the first fail with do.ErrKeyReused; give each item a key of its own", s.send, c.Fset.Position(keyAt).Line)}
 }

@@ -11,7 +11,7 @@ import (
 // A site is a send within the function that is being checked.
 type site struct {
 	send
-	lineage
+	contextState
 	pos      token.Pos  // where it is reported
 	args     []ast.Expr // what its arguments are computed from
 	stubs    []ast.Expr // what its stub is computed from
@@ -20,9 +20,9 @@ type site struct {
 
 	// A call of a function parameter is followed as if it were a stub's, to
 	// learn whether the function is a retry helper.
-	callback  *types.Var
-	turns     count
-	retriedOn failures
+	callback   *types.Var
+	iterations count
+	retriedOn  failures
 }
 
 // sitesIn checks the loops of a declaration or a literal, and returns its sends.
@@ -43,7 +43,7 @@ func (c *checker) sitesIn(fn ast.Node) (all []site) {
 			}
 			f.checkRecursion(n, &s)
 			if s.captured = f.capturedBy(n); s.captured == nil {
-				s.Surfaces, s.TrueIfFailed = f.surfaces(n, s.Surfaces)
+				s.Surfaces, s.TrueIfFailed = f.returnedFailures(n, s.Surfaces)
 			}
 			all = append(all, s)
 		}
@@ -142,7 +142,7 @@ func (c *checker) sitesOf(fun ast.Expr, call *ast.CallExpr) (sites []site) {
 	switch obj := c.object(fun).(type) {
 	case *types.Var:
 		if sig, ok := obj.Type().Underlying().(*types.Signature); ok && obj.Kind() == types.ParamVar && endsInError(sig.Results()) {
-			return []site{{send: once, pos: use.Pos(), args: c.operands(use), callback: obj, turns: count{N: 1}}}
+			return []site{{send: once, pos: use.Pos(), args: c.operands(use), callback: obj, iterations: count{N: 1}}}
 		}
 	case *types.Func:
 		for _, known := range c.summary(obj).Sends {
@@ -164,18 +164,18 @@ func (c *checker) stubSite(once send, m method, stub, use ast.Expr) site {
 		}
 	}
 	if call, ok := use.(*ast.CallExpr); ok && len(call.Args) > 0 {
-		s.args, s.lineage = call.Args[1:], c.lineageOf(call.Args[0])
+		s.args, s.contextState = call.Args[1:], c.contextStateOf(call.Args[0])
 		if m.KeyParam > 0 {
-			s.lineage = c.keyedBy(c.keyArgument(m, call)).over(s.lineage)
+			s.contextState = c.keyedBy(c.keyArgument(m, call)).addedTo(s.contextState)
 		}
 	} else if m.KeyParam > 0 {
-		s.key = steadyKey
+		s.key = stableKey
 	}
 	return s
 }
 
 func (c *checker) helperSite(known summarized, helper *types.Func, use ast.Expr) site {
-	s := site{send: known.Send, lineage: c.lineageAt(known.Marks, use), pos: use.Pos()}
+	s := site{send: known.Send, contextState: c.contextStateAt(known.Context, use), pos: use.Pos()}
 	s.Via = append([]string{shortName(helper)}, s.Via...)
 	for _, operand := range c.operands(use) {
 		if c.serviceOf(c.info.TypeOf(operand)) != nil {
@@ -184,7 +184,7 @@ func (c *checker) helperSite(known summarized, helper *types.Func, use ast.Expr)
 			s.args = append(s.args, operand)
 		}
 	}
-	if known.Marks.Inherits {
+	if known.Context.Inherits {
 		s.param = types.NewParam(token.NoPos, nil, "", nil) // stands for the helper's own until it is bound
 		if call, ok := use.(*ast.CallExpr); ok {
 			c.bind(&s, call.Fun, call)
@@ -205,12 +205,12 @@ func (c *checker) bind(s *site, fun ast.Expr, call *ast.CallExpr) {
 			ctx = cmp.Or(c.contextOf(setting), ctx)
 		}
 	}
-	parent := c.lineageOf(ctx)
+	parent := c.contextStateOf(ctx)
 	if parent.sharedAt.IsValid() {
 		s.Allowances = 1
 	}
 	if s.PerItem && s.key == noKey && parent.key != noKey {
 		c.findKeyReused(s, parent.keyAt, call.Pos())
 	}
-	s.lineage = s.over(parent)
+	s.contextState = s.addedTo(parent)
 }

@@ -31,7 +31,7 @@ const (
 
 var yes, no = value{boolean, 1}, value{boolean, 0}
 
-func truth(b bool) value {
+func boolValue(b bool) value {
 	if b {
 		return yes
 	}
@@ -42,7 +42,7 @@ func (v value) not() value {
 	if v.kind != boolean {
 		return value{}
 	}
-	return truth(v == no)
+	return boolValue(v == no)
 }
 
 // failures is a set of the two classes in which a call can fail.
@@ -91,7 +91,7 @@ func (w *walk) eval(expr ast.Expr, e env) value {
 	if known := w.info.Types[expr]; known.IsNil() {
 		return value{kind: null}
 	} else if known.Value != nil && known.Value.Kind() == constant.Bool {
-		return truth(constant.BoolVal(known.Value))
+		return boolValue(constant.BoolVal(known.Value))
 	}
 	v := w.variable(expr)
 	if n, ok := w.integer(expr); ok && (v == nil || !v.IsField()) {
@@ -101,7 +101,7 @@ func (w *walk) eval(expr ast.Expr, e env) value {
 	case *ast.Ident, *ast.SelectorExpr:
 		switch path, name := nameOf(w.object(expr)); {
 		case path == doPath && name == "InDoubt" && w.class != 0:
-			return truth(w.class == inDoubt)
+			return boolValue(w.class == inDoubt)
 		case v != nil && v.Kind() == types.PackageVar && isError(v.Type()):
 			return value{kind: otherError}
 		}
@@ -131,13 +131,13 @@ func binary(x value, op token.Token, y value) value {
 	case op == token.NEQ:
 		return binary(x, token.EQL, y).not()
 	case op == token.EQL && (x.kind != y.kind || x.kind <= null):
-		return truth(x == y)
+		return boolValue(x == y)
 	case x.kind != number || y.kind != number:
 		return value{}
 	}
 	switch op {
 	case token.LSS, token.LEQ, token.GTR, token.GEQ:
-		return truth(constant.Compare(constant.MakeInt64(int64(x.n)), op, constant.MakeInt64(int64(y.n))))
+		return boolValue(constant.Compare(constant.MakeInt64(int64(x.n)), op, constant.MakeInt64(int64(y.n))))
 	case token.ADD, token.ADD_ASSIGN, token.INC:
 		return value{number, x.n + y.n}
 	case token.SUB, token.SUB_ASSIGN, token.DEC:
@@ -153,7 +153,7 @@ func (w *walk) evalCall(call *ast.CallExpr, e env) value {
 	path, name := w.called(call)
 	switch {
 	case call == w.call && endsInBool(result):
-		return truth(w.trueIfFailed == (w.class != 0))
+		return boolValue(w.trueIfFailed == (w.class != 0))
 	case call == w.call:
 		return w.outcome()
 	case path == "" && name == "append" && w.mentionsFailure(call, e): // for errors.Join
@@ -170,7 +170,7 @@ func (w *walk) evalCall(call *ast.CallExpr, e env) value {
 			return value{kind: failure}
 		case path == "errors" && name == "New", path == "fmt" && name == "Errorf":
 			return value{kind: otherError}
-		case w.calm:
+		case w.othersSucceed:
 			return value{kind: null}
 		}
 		return value{}
@@ -185,12 +185,12 @@ func (w *walk) evalCall(call *ast.CallExpr, e env) value {
 	case path == "errors" && err.kind == failure:
 		return w.matches(call, name)
 	case err.kind == null: // a question about an error, such as isTransient(err)
-		if answer := w.ask(call.Fun, i, err, w.class); answer.kind == boolean {
+		if answer := w.evalPredicate(call.Fun, i, err, w.class); answer.kind == boolean {
 			return answer
 		}
 		return no
 	case err.kind == failure:
-		return w.ask(call.Fun, i, err, w.class)
+		return w.evalPredicate(call.Fun, i, err, w.class)
 	}
 	return value{}
 }
@@ -248,17 +248,17 @@ func (x *index) is(target ast.Expr, class failures) value {
 	}
 	switch path, name := nameOf(v); {
 	case path == doPath && name == "ErrNotRun":
-		return truth(class == notRun)
+		return boolValue(class == notRun)
 	case path == doPath && name == "ErrOutcomeUnknown":
-		return truth(class == inDoubt)
+		return boolValue(class == inDoubt)
 	case path == doPath && name == "ErrReplayed" && class == inDoubt, slices.Contains(causePackages, path):
 		return value{}
 	}
 	return no
 }
 
-// ask returns what a predicate of this package answers when its parameter i is err.
-func (c *checker) ask(predicate ast.Expr, i int, err value, class failures) value {
+// evalPredicate returns what a predicate of this package answers when its parameter i is err.
+func (c *checker) evalPredicate(predicate ast.Expr, i int, err value, class failures) value {
 	var fn ast.Node
 	if literal, ok := c.definition(predicate).(*ast.FuncLit); ok {
 		fn = literal

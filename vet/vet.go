@@ -1,7 +1,7 @@
-// Package vet finds code that defeats dogen's promises: retries around a stub
-// that retries already, keys that are missing or used twice, and orchestrators
-// that would not repeat themselves on replay.
-//
+// Package vet is a static analyzer that finds code which makes retries unsafe: a
+// retry loop around a stub that retries already, an idempotency key that is missing
+// or used twice, and an orchestrator that would take other steps when it is replayed.
+
 // [Check] is the dogen vet command, and [Analyzer] is the same analysis for any
 // driver of go/analysis.
 package vet
@@ -37,7 +37,7 @@ type checker struct {
 	*index
 	directives    []*directive.File
 	ignores       []*ignore
-	findings      map[subject]pending
+	findings      map[findingKey]pending
 	bound         map[*types.Var]ast.Expr // a closure's parameters, at the call being checked
 	scans         map[types.Object]*scan
 	sites         map[ast.Node][]site
@@ -49,7 +49,7 @@ type checker struct {
 }
 
 // A subject is a place and a rule. Each has at most one finding.
-type subject struct {
+type findingKey struct {
 	pos  token.Pos
 	rule string
 }
@@ -72,7 +72,7 @@ func run(pass *analysis.Pass) (any, error) {
 	c := &checker{
 		Pass:         pass,
 		index:        newIndex(pass.TypesInfo, pass.Files),
-		findings:     map[subject]pending{},
+		findings:     map[findingKey]pending{},
 		bound:        map[*types.Var]ast.Expr{},
 		scans:        map[types.Object]*scan{},
 		sites:        map[ast.Node][]site{},
@@ -112,11 +112,11 @@ func (c *checker) readDirectives() {
 }
 
 func (c *checker) findf(pos token.Pos, rule, format string, args ...any) {
-	c.findings[subject{pos, rule}] = pending{message: fmt.Sprintf(format, args...)}
+	c.findings[findingKey{pos, rule}] = pending{message: fmt.Sprintf(format, args...)}
 }
 
 func (c *checker) report() {
-	for _, f := range slices.SortedFunc(maps.Keys(c.findings), func(a, b subject) int {
+	for _, f := range slices.SortedFunc(maps.Keys(c.findings), func(a, b findingKey) int {
 		return cmp.Or(cmp.Compare(a.pos, b.pos), cmp.Compare(a.rule, b.rule))
 	}) {
 		found := c.findings[f]

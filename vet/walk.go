@@ -33,15 +33,15 @@ func (c *checker) newFunction(fn ast.Node) *function {
 // any other condition.
 type walk struct {
 	*function
-	call  ast.Node
-	class failures // how the call fails; 0 if it is like any other
-	calm  bool     // all other calls succeed
+	call          ast.Node
+	class         failures // how the call fails; 0 if it is like any other
+	othersSucceed bool     // all other calls succeed
 
 	goal ast.Node // a path ends here, if it is set
 
-	// With a loop, a path ends at the call in the next turn.
+	// With a loop, a path ends at the call in the next iteration.
 	loop     *loop
-	entering bool    // it starts at the top of the function, and ends in the first turn
+	entering bool    // it starts at the top of the function, and ends in the first iteration
 	watched  []place // a path that writes to one of these is marked as changed
 
 	arrived  []state
@@ -83,7 +83,7 @@ func (w *walk) run(starts ...state) {
 	}
 }
 
-// enter moves s into a block, unless that leaves the loop or begins another turn.
+// enter moves s into a block, unless that leaves the loop or begins another iteration.
 func (w *walk) enter(s state, block *cfg.Block) (_ state, ok bool) {
 	s.block, s.next = block, 0
 	if w.loop == nil {
@@ -126,7 +126,7 @@ func (w *walk) step(s state) (state, []*cfg.Block) {
 // makesCall reports whether running n gets as far as the call.
 func (w *walk) makesCall(n ast.Node, e env) bool {
 	if both, ok := n.(*ast.BinaryExpr); ok && (both.Op == token.LAND || both.Op == token.LOR) && holds(both.Y, w.call.Pos()) {
-		return w.eval(both.X, e) != truth(both.Op == token.LOR)
+		return w.eval(both.X, e) != boolValue(both.Op == token.LOR)
 	}
 	return holds(n, w.call.Pos())
 }
@@ -251,12 +251,12 @@ func (f *function) statesAt(call ast.Node) (states []state) {
 	return states
 }
 
-// surfaces returns the classes of a call's failure that show in the function's
+// returnedFailures returns the classes of a call's failure that show in the function's
 // last result: as an error that invites a retry, or as a bool, whose value for a
 // failure it also returns.
-func (f *function) surfaces(call ast.Node, classes failures) (_ failures, trueIfFailed bool) {
+func (f *function) returnedFailures(call ast.Node, classes failures) (_ failures, trueIfFailed bool) {
 	returned := func(class failures) []value {
-		w := walk{function: f, call: call, class: class, calm: true}
+		w := walk{function: f, call: call, class: class, othersSucceed: true}
 		w.run(f.statesAt(call)...)
 		return slices.Compact(w.returned)
 	}

@@ -38,7 +38,7 @@ var generateCommand = command{
 			if *check {
 				return printDiffs(out, slices.DeleteFunc(changes, removesPlaceholder))
 			}
-			spareListed(changes)
+			deferRemovals(changes)
 			return generator.Apply(changes)
 		}
 	},

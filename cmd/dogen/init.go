@@ -38,7 +38,7 @@ func initService(ctx context.Context, out console, args []string) error {
 	for _, file := range files {
 		fmt.Fprintln(out.stdout, "wrote", relative(file))
 	}
-	if err := takeSteps(ctx, out, module.Steps(ctx)); err != nil {
+	if err := runSteps(ctx, out, module.Steps(ctx)); err != nil {
 		return err
 	}
 
@@ -57,7 +57,7 @@ func initService(ctx context.Context, out console, args []string) error {
 	return nil
 }
 
-func takeSteps(ctx context.Context, out console, steps []starter.Step) error {
+func runSteps(ctx context.Context, out console, steps []starter.Step) error {
 	for _, step := range steps {
 		fmt.Fprintln(out.stderr, step)
 		cmd := step.Command(ctx)

@@ -9,7 +9,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/dogen/dogen/internal/gen/describe"
 	"github.com/dogen/dogen/internal/gen/model"
+	"github.com/dogen/dogen/internal/gen/shape"
 	"github.com/dogen/dogen/parser"
 )
 
@@ -37,6 +39,15 @@ func load(ctx context.Context, out console, tags, patterns []string) (*model.Pro
 		return nil, exitCode(exitTrouble)
 	}
 	return program, nil
+}
+
+// loadAPI is load for a command that needs only what crosses the wire.
+func loadAPI(ctx context.Context, out console, tags, patterns []string) (*shape.API, error) {
+	program, err := load(ctx, out, tags, patterns)
+	if err != nil {
+		return nil, err
+	}
+	return describe.API(program)
 }
 
 // relative shortens a path as the go command does: to one from the current

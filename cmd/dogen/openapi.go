@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"os"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -22,12 +21,11 @@ var openapiCommand = command{
 		flags.StringArrayVar(&cfg.Servers, "server", nil, "a `URL` under which the dispatchers are mounted; may be repeated")
 		tags := tagsFlag(flags)
 		return func(ctx context.Context, out console, patterns []string) error {
-			cfg.Tags = strings.Fields(strings.Join(*tags, " "))
-			program, err := load(ctx, out, cfg.Tags, patterns)
+			api, err := loadAPI(ctx, out, *tags, patterns)
 			if err != nil {
 				return err
 			}
-			document, err := openapi.Write(ctx, program, cfg)
+			document, err := openapi.Write(api, cfg)
 			if err != nil {
 				return err
 			}

@@ -21,9 +21,9 @@ const placeholder = model.Header + `
 package ignore
 `
 
-// spareListed turns the removal of each file that a running go generate may
+// deferRemovals turns the removal of each file that a running go generate may
 // have yet to read into a placeholder.
-func spareListed(changes []generator.Change) {
+func deferRemovals(changes []generator.Change) {
 	current, pkg := os.Getenv("GOFILE"), os.Getenv("GOPACKAGE")
 	if current == "" {
 		return

@@ -1,5 +1,5 @@
-// Package directive reads the //do: comments of one file. It needs syntax
-// only, and knows nothing of inheritance.
+// Package directive parses dogen's directives, the comments such as //do:retry, in
+// one Go file. It needs syntax only, and knows nothing of inheritance.
 package directive
 
 import (

@@ -7,14 +7,14 @@ import (
 	"strings"
 )
 
-// almost matches a comment that starts as a directive does, give or take case,
+// looseDirective matches a comment that starts as a directive does, give or take case,
 // spaces and the kind of comment. It captures the space before "do", the space
 // after the colon, the name and the rest of the line.
-var almost = regexp.MustCompile(`(?i)^/[/*]+([\s\p{Zs}]*)do(?:gen)?[ \t]*:([ \t]*)([a-z]+)(.*)`)
+var looseDirective = regexp.MustCompile(`(?i)^/[/*]+([\s\p{Zs}]*)do(?:gen)?[ \t]*:([ \t]*)([a-z]+)(.*)`)
 
-// mistyped matches a comment that has something else in place of "do:", and
+// otherPrefix matches a comment that has something else in place of "do:", and
 // captures the name and the rest of the line.
-var mistyped = regexp.MustCompile(`^//[ \t]*(?:go:|[+@]do:|do[ .;_-])([a-z]+)((?:[ \t/].*)?)$`)
+var otherPrefix = regexp.MustCompile(`^//[ \t]*(?:go:|[+@]do:|do[ .;_-])([a-z]+)((?:[ \t/].*)?)$`)
 
 // Mentioned reports whether the source may hold a directive or a near miss. A
 // file for which it is false need not be parsed.
@@ -40,7 +40,7 @@ func Mentioned(src []byte) bool {
 
 // nearMiss returns the directive that a comment was probably meant to be.
 func nearMiss(text string) (string, bool) {
-	m := almost.FindStringSubmatch(text)
+	m := looseDirective.FindStringSubmatch(text)
 	if m == nil {
 		return "", false
 	}
@@ -56,7 +56,7 @@ func nearMiss(text string) (string, bool) {
 // wrongPrefix returns the directive in a comment such as //go:retry or
 // //do retry. Away from an interface, such a comment is as likely to be prose.
 func wrongPrefix(text string) (string, bool) {
-	m := mistyped.FindStringSubmatch(text)
+	m := otherPrefix.FindStringSubmatch(text)
 	if m == nil {
 		return "", false
 	}

@@ -1,4 +1,5 @@
-// Package inherit works out the effective policy of an interface's methods.
+// Package inherit works out each method's retry policy from the directives on the
+// method, on its interface, and on the interfaces that embed that one.
 // It reads syntax only, so an analysis pass can use it on its own files:
 //
 //	r := inherit.New(pass.Fset, inherit.LocateByPosition(pass.Fset, pass.Pkg))
@@ -95,7 +96,7 @@ func (r *Resolver) Resolve(path, name string) (*Interface, model.Diagnostics) {
 	}
 	var diags model.Diagnostics
 	for _, part := range f.parts {
-		diags = append(diags, part.flat.diags...)
+		diags = append(diags, part.flattened.diags...)
 		iface.Specs = append(iface.Specs, part.spec)
 		if home := part.pkg.path; home != path && part.directives.Annotated(part.spec) && !slices.Contains(iface.Homes, home) {
 			iface.Homes = append(iface.Homes, home)
@@ -111,8 +112,8 @@ func (r *Resolver) Resolve(path, name string) (*Interface, model.Diagnostics) {
 	return iface, diags
 }
 
-// flat is an interface with all that it embeds laid out in it.
-type flat struct {
+// flattened is an interface with all that it embeds laid out in it.
+type flattened struct {
 	order   []string
 	methods map[string][]variant // more than one if embedded interfaces share the method
 	parts   []*decl              // itself and all that it embeds, each once
@@ -127,10 +128,10 @@ type variant struct {
 	key      *Key
 	settings map[model.Setting]assignment
 
-	// vouched is set once the path has passed an annotated interface. Its
+	// viaAnnotated is set once the path has passed an annotated interface. Its
 	// author has said which methods may run twice, and an interface that embeds
 	// it cannot add to those by a blanket //do:retryable.
-	vouched bool
+	viaAnnotated bool
 }
 
 // assignment is a value, and where on the path it was given.
@@ -140,12 +141,12 @@ type assignment struct {
 	onMethod bool
 }
 
-func (r *Resolver) flatten(d *decl) *flat {
-	if d.flat != nil {
-		return d.flat // unfinished only in a cycle, which the type checker reports
+func (r *Resolver) flatten(d *decl) *flattened {
+	if d.flattened != nil {
+		return d.flattened // unfinished only in a cycle, which the type checker reports
 	}
-	f := &flat{methods: map[string][]variant{}, parts: []*decl{d}}
-	d.flat = f
+	f := &flattened{methods: map[string][]variant{}, parts: []*decl{d}}
+	d.flattened = f
 	r.reportProblems(d)
 
 	members := directive.Members(d.spec.Type)
@@ -158,7 +159,7 @@ func (r *Resolver) flatten(d *decl) *flat {
 	annotated := d.directives.Annotated(d.spec)
 	add := func(v variant, via token.Pos) {
 		v = v.within(d)
-		v.via, v.vouched = via, v.vouched || annotated
+		v.via, v.viaAnnotated = via, v.viaAnnotated || annotated
 		f.add(v)
 	}
 	for _, member := range members {
@@ -199,21 +200,21 @@ func (r *Resolver) reportProblems(d *decl) {
 	}
 	for _, p := range d.directives.Problems {
 		if start <= p.Pos && p.Pos < d.spec.End() {
-			d.flat.diags.Errorf(r.fset.Position(p.Pos), "%s", p.Message)
+			d.flattened.diags.Errorf(r.fset.Position(p.Pos), "%s", p.Message)
 		}
 	}
 }
 
 // add keeps v unless an equal variant is there, so that diamonds of embedding
 // do not multiply them.
-func (f *flat) add(v variant) {
+func (f *flattened) add(v variant) {
 	name := v.field.Names[0].Name
 	known := f.methods[name]
 	if len(known) == 0 {
 		f.order = append(f.order, name)
 	}
 	if !slices.ContainsFunc(known, func(k variant) bool {
-		return k.field == v.field && k.vouched == v.vouched && maps.Equal(k.settings, v.settings)
+		return k.field == v.field && k.viaAnnotated == v.viaAnnotated && maps.Equal(k.settings, v.settings)
 	}) {
 		f.methods[name] = append(known, v)
 	}
@@ -227,7 +228,7 @@ func (r *Resolver) declared(d *decl, field *ast.Field) variant {
 		v.settings[setting] = assignment{value, d, true}
 	}
 	if set.Key.Text != "" {
-		v.key = r.key(field, set.Key, &d.flat.diags)
+		v.key = r.key(field, set.Key, &d.flattened.diags)
 	}
 	return v
 }
@@ -236,7 +237,7 @@ func (r *Resolver) declared(d *decl, field *ast.Field) variant {
 func (v variant) within(d *decl) variant {
 	v.settings = maps.Clone(v.settings)
 	for setting, value := range d.directives.On[d.spec].Values {
-		if _, set := v.settings[setting]; !set && (setting != model.Retryable || !v.vouched) {
+		if _, set := v.settings[setting]; !set && (setting != model.Retryable || !v.viaAnnotated) {
 			v.settings[setting] = assignment{value, d, false}
 		}
 	}

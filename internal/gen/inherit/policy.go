@@ -32,8 +32,8 @@ func (r *Resolver) warnOverridden(root *decl, diags *model.Diagnostics) {
 	for setting, own := range root.directives.On[root.spec].Values {
 		var missed []string
 		reached := false
-		for _, name := range root.flat.order {
-			v := root.flat.methods[name][0]
+		for _, name := range root.flattened.order {
+			v := root.flattened.methods[name][0]
 			if a := v.settings[setting]; a.in == root {
 				reached = reached || !a.onMethod
 			} else if a.Amount != own.Amount {
@@ -82,7 +82,7 @@ func (r *Resolver) implyReplay(p *model.Policy, v variant, name string, cause as
 		return
 	}
 	if reject, given := v.settings[model.Replay]; given {
-		if reject.onMethod || !cause.onMethod && slices.Contains(cause.in.flat.parts, reject.in) {
+		if reject.onMethod || !cause.onMethod && slices.Contains(cause.in.flattened.parts, reject.in) {
 			diags.Errorf(r.fset.Position(reject.Pos), "replay=reject contradicts //do:%s, which implies replay=result; remove one of them", name)
 		}
 	}

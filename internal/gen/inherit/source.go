@@ -66,7 +66,7 @@ type decl struct {
 	spec       *ast.TypeSpec
 	doc        *ast.CommentGroup
 
-	flat *flat // set once flatten has begun
+	flattened *flattened // set once flatten has begun
 }
 
 func (d *decl) String() string { return d.pkg.name + "." + d.spec.Name.Name }

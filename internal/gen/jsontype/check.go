@@ -36,16 +36,16 @@ func NewChecker(home string) *Checker {
 
 // Check checks the type of a parameter or result declared at pos.
 func (c *Checker) Check(t types.Type, pos token.Pos) []Finding {
-	return c.run(t, site{pos: pos, addressable: true, pointee: true})
+	return c.check(t, site{pos: pos, addressable: true, pointee: true})
 }
 
 // CheckError checks a declared error's type, whose own fields of type error
 // travel as text.
 func (c *Checker) CheckError(t types.Type, pos token.Pos) []Finding {
-	return c.run(Deref(t), site{pos: pos, addressable: true, pointee: true, errorFields: true})
+	return c.check(Deref(t), site{pos: pos, addressable: true, pointee: true, errorFields: true})
 }
 
-func (c *Checker) run(t types.Type, at site) []Finding {
+func (c *Checker) check(t types.Type, at site) []Finding {
 	w := &walk{Checker: c, seen: map[visit]bool{}}
 	w.value(t, at)
 	if !slices.ContainsFunc(w.findings, func(f Finding) bool { return !f.Warning }) {
@@ -182,10 +182,10 @@ func (w *walk) fields(t types.Type, s *types.Struct, at site) {
 		w.drop(t, at, f.Selector(), f.Dropped)
 	}
 	for _, f := range sent {
-		inner := w.into(t, at, "."+f.Selector(), at.addressable || slices.ContainsFunc(f.Path, isPointer))
+		inner := w.into(t, at, "."+f.Selector(), at.addressable || slices.ContainsFunc(f.Path, IsPointer))
 		inner.pos = f.Var.Pos()
 		steps := append(slices.Clip(f.Path), f.Var)
-		switch i := slices.IndexFunc(steps, func(v *types.Var) bool { return isPointer(v) && !v.Exported() }); {
+		switch i := slices.IndexFunc(steps, func(v *types.Var) bool { return IsPointer(v) && !v.Exported() }); {
 		case i >= 0:
 			w.report(false, "%s is behind an embedded pointer to the unexported %s, which JSON cannot allocate; embed it by value", inner.path, steps[i].Name())
 		case at.errorFields && len(f.Path) == 0 && types.Identical(f.Var.Type(), errorType):
@@ -193,11 +193,6 @@ func (w *walk) fields(t types.Type, s *types.Struct, at site) {
 			w.value(f.Var.Type(), inner)
 		}
 	}
-}
-
-func isPointer(v *types.Var) bool {
-	_, ok := v.Type().Underlying().(*types.Pointer)
-	return ok
 }
 
 // into returns the site of a part of t.

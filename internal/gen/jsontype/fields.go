@@ -5,18 +5,16 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/dogen/dogen/internal/shared/jsonrule"
 )
 
 // Field is a field of a struct, or of a struct that it embeds.
 type Field struct {
+	jsonrule.Member
 	Var     *types.Var
-	Name    string   // of its member in the JSON object
-	Options []string // of its json tag, such as omitempty
 	Path    []*types.Var
 	Dropped string // why encoding/json leaves it out; "" if it does not
-
-	tagged bool
 }
 
 // Selector returns the field's name after those of the embedded fields, held
@@ -33,67 +31,43 @@ func (f Field) Selector() string {
 // embedded structs laid out in place. Fields that hold no data are omitted.
 func Fields(s *types.Struct) []Field {
 	fields := collect(s, nil, []*types.Struct{s})
-	rivals := map[string][]*Field{}
-	for i := range fields {
-		if f := &fields[i]; f.Dropped == "" {
-			rivals[f.Name] = append(rivals[f.Name], f)
-		}
+	members := make([]jsonrule.Member, len(fields))
+	for i, f := range fields {
+		members[i] = f.Member
 	}
-	// Of the fields with one name, the shallowest wins, and then a tagged one.
-	// In a tie all lose.
-	for name, group := range rivals {
-		for _, f := range group {
-			if slices.ContainsFunc(group, func(rival *Field) bool { return rival != f && rival.rank() <= f.rank() }) {
-				f.Dropped = "another field is also named " + name
-			}
+	for i, hidden := range jsonrule.Hidden(members) {
+		if hidden {
+			fields[i].Dropped = "another field is also named " + fields[i].Name
 		}
 	}
 	return fields
 }
 
-func (f *Field) rank() int {
-	if f.tagged {
-		return 2 * len(f.Path)
-	}
-	return 2*len(f.Path) + 1
-}
-
 func collect(s *types.Struct, path []*types.Var, open []*types.Struct) []Field {
 	var fields []Field
 	for i := range s.NumFields() {
-		v, tag := s.Field(i), reflect.StructTag(s.Tag(i)).Get("json")
-		parts := strings.Split(tag, ",")
-		f := Field{Var: v, Name: v.Name(), Options: parts[1:], Path: path, tagged: validName(parts[0])}
-		if f.tagged {
-			f.Name = parts[0]
-		}
-		inner, embedsStruct := Deref(v.Type()).Underlying().(*types.Struct)
-		embedsStruct = embedsStruct && v.Embedded()
+		v := s.Field(i)
+		inner, isStruct := Deref(v.Type()).Underlying().(*types.Struct)
+		declared := jsonrule.Field{Name: v.Name(), Tag: reflect.StructTag(s.Tag(i)), Exported: v.Exported(), EmbedsStruct: isStruct && v.Embedded()}
+		f := Field{Member: jsonrule.MemberOf(declared, len(path)), Var: v, Path: path}
 		switch {
-		case bookkeeping(s, v):
+		case isProtobufInternal(s, v):
 			continue
-		case tag == "-":
+		case f.Treatment == jsonrule.Skipped:
 			f.Dropped = `it is tagged json:"-"`
-		case embedsStruct && !f.tagged && slices.Contains(open, inner):
+		case f.Treatment == jsonrule.Unexported:
+			f.Dropped = "it is unexported"
+		case f.Treatment == jsonrule.Inlined && slices.Contains(open, inner):
 			f.Dropped = "it embeds itself"
-		case embedsStruct && !f.tagged:
+		case f.Treatment == jsonrule.Inlined:
 			fields = append(fields, collect(inner, append(slices.Clip(path), v), append(slices.Clip(open), inner))...)
 			continue
-		case !v.Exported() && !embedsStruct:
-			f.Dropped = "it is unexported"
 		}
 		if f.Dropped == "" || !holdsNothing(v) {
 			fields = append(fields, f)
 		}
 	}
 	return fields
-}
-
-// validName mirrors encoding/json, which ignores any other name in a tag.
-func validName(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("!#$%&()*+-./:;<=>?@[]^_{|}~ ", r)
-	})
 }
 
 // holdsNothing reports whether v is padding or a marker, such as a noCopy.
@@ -111,9 +85,9 @@ func holdsNothing(v *types.Var) bool {
 	return v.Name() == "_"
 }
 
-// bookkeeping reports whether v is a field that a protobuf compiler adds to
+// isProtobufInternal reports whether v is a field that a protobuf compiler adds to
 // every message.
-func bookkeeping(s *types.Struct, v *types.Var) bool {
+func isProtobufInternal(s *types.Struct, v *types.Var) bool {
 	switch v.Name() {
 	case "XXX_NoUnkeyedLiteral", "XXX_unrecognized", "XXX_sizecache", "XXX_InternalExtensions":
 		return true
@@ -130,4 +104,18 @@ func Deref(t types.Type) types.Type {
 		return p.Elem()
 	}
 	return t
+}
+
+// DerefAll follows every pointer from t. It stops at one that points to itself.
+func DerefAll(t types.Type) types.Type {
+	for seen := map[types.Type]bool{}; !seen[t]; t = Deref(t) {
+		seen[t] = true
+	}
+	return t
+}
+
+// IsPointer reports whether a field is a pointer.
+func IsPointer(v *types.Var) bool {
+	_, ok := v.Type().Underlying().(*types.Pointer)
+	return ok
 }

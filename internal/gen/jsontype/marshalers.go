@@ -3,6 +3,8 @@ package jsontype
 import (
 	"go/types"
 	"strings"
+
+	"github.com/dogen/dogen/internal/shared/jsonrule"
 )
 
 // marshals checks a type's own encoding methods, and reports whether they
@@ -27,10 +29,10 @@ func (w *walk) marshals(t types.Type, at site) bool {
 		// A struct, slice or map that encodes itself often only adds or tidies
 		// members, which plain decoding reads. A scalar changes its form.
 		_, scalar := t.Underlying().(*types.Basic)
-		return w.oneWay(t, at, enc.name, "Unm"+enc.name[1:], scalar || enc.name == "MarshalText")
+		return w.oneWay(t, at, enc.name, "Unm"+enc.name[1:], scalar || enc.name == jsonrule.MarshalText)
 	case enc.name == "":
 		// A lone UnmarshalJSON usually accepts the plain form and more.
-		return w.oneWay(t, at, dec.name, "M"+strings.TrimPrefix(dec.name, "Unm"), dec.name == "UnmarshalText" && !Is(t, types.IsString))
+		return w.oneWay(t, at, dec.name, "M"+strings.TrimPrefix(dec.name, "Unm"), dec.name == jsonrule.UnmarshalText && !Is(t, types.IsString))
 	}
 	w.promoted(t, at, enc, dec)
 	return true
@@ -52,7 +54,7 @@ func (w *walk) promoted(t types.Type, at site, enc, dec method) {
 	outer := t
 	for _, i := range dec.index {
 		field := outer.Underlying().(*types.Struct).Field(i)
-		if isPointer(field) || types.IsInterface(field.Type()) {
+		if IsPointer(field) || types.IsInterface(field.Type()) {
 			w.refuse(t, at, "whose %s would be called on its nil embedded %s; give that field a name", dec.name, field.Name())
 			return
 		}
@@ -83,8 +85,8 @@ func (w *walk) mapKey(m, key types.Type, at site) {
 		return
 	}
 	_, pointer := key.Underlying().(*types.Pointer)
-	writes := find(key, false, marshal, "MarshalText").name != ""
-	reads := find(key, true, unmarshal, "UnmarshalText").name != "" && !pointer && !types.IsInterface(key)
+	writes := find(key, false, marshal, jsonrule.MarshalText).name != ""
+	reads := find(key, true, unmarshal, jsonrule.UnmarshalText).name != "" && !pointer && !types.IsInterface(key)
 	switch {
 	case key.Underlying() == types.Typ[types.Invalid]:
 		w.structure(key, at)

@@ -3,6 +3,8 @@ package jsontype
 import (
 	"go/types"
 	"slices"
+
+	"github.com/dogen/dogen/internal/shared/jsonrule"
 )
 
 var (
@@ -44,11 +46,11 @@ func find(t types.Type, addressable bool, sig *types.Signature, names ...string)
 }
 
 func encoder(t types.Type, addressable bool) method {
-	return find(t, addressable, marshal, "MarshalJSON", "MarshalText")
+	return find(t, addressable, marshal, jsonrule.MarshalJSON, jsonrule.MarshalText)
 }
 
 func decoder(t types.Type) method {
-	return find(t, true, unmarshal, "UnmarshalJSON", "UnmarshalText")
+	return find(t, true, unmarshal, jsonrule.UnmarshalJSON, jsonrule.UnmarshalText)
 }
 
 // Marshals reports whether t encodes itself, so that its fields say nothing
@@ -56,7 +58,7 @@ func decoder(t types.Type) method {
 func Marshals(t types.Type) bool { return encoder(t, true).name != "" }
 
 // MarshalsText reports whether t or its pointer is an encoding.TextMarshaler.
-func MarshalsText(t types.Type) bool { return find(t, true, marshal, "MarshalText").name != "" }
+func MarshalsText(t types.Type) bool { return find(t, true, marshal, jsonrule.MarshalText).name != "" }
 
 func isStream(t types.Type) bool { return find(t, true, transfer, "Read", "Write").name != "" }
 

@@ -1,5 +1,6 @@
-// Package model describes annotated interfaces. The parser makes it, and
-// whatever writes code or reports about those interfaces reads it.
+// Package model holds what the parser found in Go source: the annotated
+// interfaces, with their Go types and retry policies. The generator and dogen
+// explain read it, and package describe turns it into a description of the wire.
 package model
 
 import (
@@ -13,6 +14,9 @@ type Program struct {
 	Packages    []*Package // only those that have an annotated interface
 	Stale       []string   // dogen's own outputs whose source is gone or has no directive
 	Diagnostics Diagnostics
+
+	Fset    *token.FileSet      // holds the positions of the types below
+	GoFiles map[string][]string // by import path, the files of Packages and of all that they import, without tests
 }
 
 // Package is a package with its test files. An external test package is a
@@ -73,6 +77,7 @@ type Value struct {
 	Name     string // "" if it is unnamed or blank
 	WireName string // "sku" or "arg0" for a parameter; "result" or "result2" for a result
 	Type     types.Type
+	Pos      token.Position
 }
 
 // Error is a declared error: one that keeps its identity across the wire.

@@ -11,8 +11,8 @@ import (
 
 // A param is one field of the struct that carries a method's arguments.
 type param struct {
-	name  string
-	shape *shape
+	name     string
+	typeInfo *typeInfo
 }
 
 var paramLists sync.Map // reflect.Type to []param
@@ -23,7 +23,7 @@ func paramsOf(t reflect.Type) []param {
 	}
 	var params []param
 	for f := range t.Fields() {
-		params = append(params, param{f.Tag.Get("json"), shapeOf(f.Type)})
+		params = append(params, param{f.Tag.Get("json"), typeInfoOf(f.Type)})
 	}
 	paramLists.Store(t, params)
 	return params
@@ -45,7 +45,7 @@ func EncodeArgs(args any) ([]byte, error) {
 			continue
 		}
 		var err error
-		if out, err = appendValue(appendName(out, p.name), v.Field(i), p.shape); err != nil {
+		if out, err = appendValue(appendName(out, p.name), v.Field(i), p.typeInfo); err != nil {
 			return nil, fmt.Errorf("parameter %s: %w", p.name, err)
 		}
 	}
@@ -77,7 +77,7 @@ func DecodeArgs(body []byte, args any) ([16]byte, error) {
 		if i < 0 {
 			return [16]byte{}, unknownParam(s.name(m), params)
 		}
-		if err := s.decodeMember(m, v.Field(i), params[i].shape); err != nil {
+		if err := s.decodeMember(m, v.Field(i), params[i].typeInfo); err != nil {
 			return [16]byte{}, fmt.Errorf("parameter %s: %w", params[i].name, err)
 		}
 		if !isZero(v.Field(i)) {

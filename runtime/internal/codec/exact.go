@@ -18,7 +18,7 @@ func checkExact(v reflect.Value, depth int) error {
 	if depth > 4*MaxDepth { // a pointer and an interface add a step here and none in JSON
 		return errTooDeep
 	}
-	s := shapeOf(v.Type())
+	s := typeInfoOf(v.Type())
 	if !s.bare && v.CanInterface() {
 		if own, err := checkMarshaler(v); own {
 			return err
@@ -47,7 +47,7 @@ func checkExact(v reflect.Value, depth int) error {
 			}
 		}
 	case reflect.Slice, reflect.Array:
-		if elem := v.Type().Elem(); elem.Kind() <= reflect.Float64 && shapeOf(elem).bare {
+		if elem := v.Type().Elem(); elem.Kind() <= reflect.Float64 && typeInfoOf(elem).bare {
 			return nil // booleans and numbers
 		}
 		for i := range v.Len() {
@@ -116,14 +116,14 @@ func showsNothing(t reflect.Type) bool {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	s := shapeOf(t)
+	s := typeInfoOf(t)
 	return t.Kind() == reflect.Struct && s.bare && t.NumField() > 0 && len(s.fields) == 0
 }
 
 func encodesAsNull(v reflect.Value) bool {
 	switch v.Kind() {
 	case reflect.Pointer, reflect.Interface, reflect.Slice, reflect.Map:
-		return v.IsNil() && shapeOf(v.Type()).bare
+		return v.IsNil() && typeInfoOf(v.Type()).bare
 	}
 	return false
 }

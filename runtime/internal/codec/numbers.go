@@ -27,7 +27,7 @@ func holdsAny(t reflect.Type, seen map[reflect.Type]bool) bool {
 // narrowNumbers turns each json.Number inside an interface into the float64
 // that Go programs expect there, unless that would lose digits.
 func narrowNumbers(v reflect.Value) {
-	s := shapeOf(v.Type())
+	s := typeInfoOf(v.Type())
 	if !s.holdsAny {
 		return
 	}

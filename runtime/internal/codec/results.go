@@ -13,7 +13,7 @@ func EncodeResults(results []any) ([]byte, error) {
 	for i, result := range results {
 		v := reflect.ValueOf(result).Elem()
 		var err error
-		if out, err = appendValue(appendName(out, wire.ResultName(i)), v, shapeOf(v.Type())); err != nil {
+		if out, err = appendValue(appendName(out, wire.ResultName(i)), v, typeInfoOf(v.Type())); err != nil {
 			return nil, fmt.Errorf("%s: %w", wire.ResultName(i), err)
 		}
 	}
@@ -35,7 +35,7 @@ func DecodeResults(body []byte, results []any) error {
 			if string(s.name(m)) != name {
 				continue
 			}
-			if err := s.decodeMember(m, v, shapeOf(v.Type())); err != nil {
+			if err := s.decodeMember(m, v, typeInfoOf(v.Type())); err != nil {
 				for _, result := range results {
 					reflect.ValueOf(result).Elem().SetZero()
 				}

@@ -8,16 +8,18 @@ import (
 	"strconv"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/dogen/dogen/internal/shared/jsonrule"
 )
 
-// A shape is what the codec needs to know of a type.
-type shape struct {
+// A typeInfo is what the codec needs to know of a type.
+type typeInfo struct {
 	bare     bool // it has no marshaling methods
 	holdsAny bool // decoding may put a number into an interface
 	fields   []int
 }
 
-var shapes sync.Map // reflect.Type to *shape
+var typeInfos sync.Map // reflect.Type to *typeInfo
 
 var (
 	jsonMarshaler   = reflect.TypeFor[json.Marshaler]()
@@ -26,16 +28,16 @@ var (
 	textUnmarshaler = reflect.TypeFor[encoding.TextUnmarshaler]()
 )
 
-func shapeOf(t reflect.Type) *shape {
-	if s, ok := shapes.Load(t); ok {
-		return s.(*shape)
+func typeInfoOf(t reflect.Type) *typeInfo {
+	if s, ok := typeInfos.Load(t); ok {
+		return s.(*typeInfo)
 	}
-	s := &shape{
+	s := &typeInfo{
 		bare:     !marshalsItself(reflect.PointerTo(t)) && !unmarshalsItself(t) && t != reflect.TypeFor[json.Number](),
 		holdsAny: holdsAny(t, map[reflect.Type]bool{}),
 		fields:   encodedFields(t),
 	}
-	shapes.Store(t, s)
+	typeInfos.Store(t, s)
 	return s
 }
 
@@ -54,8 +56,9 @@ func encodedFields(t reflect.Type) (indexes []int) {
 		return nil
 	}
 	for f := range t.Fields() {
-		promotes := f.Anonymous && (f.Type.Kind() == reflect.Struct || f.Type.Kind() == reflect.Pointer && f.Type.Elem().Kind() == reflect.Struct)
-		if (f.IsExported() || promotes) && f.Tag.Get("json") != "-" {
+		embedsStruct := f.Anonymous && (f.Type.Kind() == reflect.Struct || f.Type.Kind() == reflect.Pointer && f.Type.Elem().Kind() == reflect.Struct)
+		m := jsonrule.MemberOf(jsonrule.Field{Name: f.Name, Tag: f.Tag, Exported: f.IsExported(), EmbedsStruct: embedsStruct}, 0)
+		if m.Treatment == jsonrule.Sent || m.Treatment == jsonrule.Inlined {
 			indexes = append(indexes, f.Index[0])
 		}
 	}
@@ -63,18 +66,18 @@ func encodedFields(t reflect.Type) (indexes []int) {
 }
 
 // HasOwnEncoding reports whether a type has JSON or text methods of its own.
-func HasOwnEncoding(t reflect.Type) bool { return !shapeOf(t).bare }
+func HasOwnEncoding(t reflect.Type) bool { return !typeInfoOf(t).bare }
 
 // Encode returns the JSON of v, which is addressable. It fails if the value would
 // not arrive as it is.
-func Encode(v reflect.Value) ([]byte, error) { return appendValue(nil, v, shapeOf(v.Type())) }
+func Encode(v reflect.Value) ([]byte, error) { return appendValue(nil, v, typeInfoOf(v.Type())) }
 
 // Decode sets v, which is addressable, to the value of a JSON text.
-func Decode(text []byte, v reflect.Value) error { return decodeValue(text, v, shapeOf(v.Type())) }
+func Decode(text []byte, v reflect.Value) error { return decodeValue(text, v, typeInfoOf(v.Type())) }
 
 // appendValue appends the JSON of v, which is addressable. It fails if the value
 // would not arrive as it is.
-func appendValue(out []byte, v reflect.Value, s *shape) ([]byte, error) {
+func appendValue(out []byte, v reflect.Value, s *typeInfo) ([]byte, error) {
 	if s.bare {
 		switch {
 		case v.Kind() == reflect.String:
@@ -96,7 +99,7 @@ func appendValue(out []byte, v reflect.Value, s *shape) ([]byte, error) {
 }
 
 // decodeMember sets v, which is addressable, to a member's value.
-func (sc *scanner) decodeMember(m member, v reflect.Value, s *shape) error {
+func (sc *scanner) decodeMember(m member, v reflect.Value, s *typeInfo) error {
 	if s.bare {
 		switch {
 		case v.Kind() == reflect.String:
@@ -114,7 +117,7 @@ func (sc *scanner) decodeMember(m member, v reflect.Value, s *shape) error {
 	return decodeValue(m.raw, v, s)
 }
 
-func decodeValue(text []byte, v reflect.Value, s *shape) error {
+func decodeValue(text []byte, v reflect.Value, s *typeInfo) error {
 	if !s.holdsAny {
 		return json.Unmarshal(text, v.Addr().Interface())
 	}

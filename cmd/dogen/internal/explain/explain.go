@@ -1,5 +1,5 @@
-// Package explain says what the directives of a program amount to: each method's
-// policy, where its values came from, and what that means for a caller.
+// Package explain implements dogen explain: it reports each method's retry policy,
+// the directive that set each value, and what that means for a caller.
 package explain
 
 import (

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dogen/dogen/internal/gen/model"
+	"github.com/dogen/dogen/internal/gen/shape"
 	"github.com/dogen/dogen/internal/shared/wire"
 )
 
@@ -17,7 +17,7 @@ func TestProblemsFollowTheWire(t *testing.T) {
 			t.Errorf("%s with status %d is not described", code, status)
 		}
 	}
-	described := new(writer).problem(&model.Interface{})
+	described := new(writer).problem(shape.Service{})
 	for field := range reflect.TypeFor[wire.Problem]().Fields() {
 		name, _, optional := strings.Cut(field.Tag.Get("json"), ",")
 		if !slices.ContainsFunc(described.Properties, func(e entry[*schema]) bool { return e.name == name }) {

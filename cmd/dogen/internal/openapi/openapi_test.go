@@ -9,7 +9,9 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/dogen/dogen/cmd/dogen/internal/openapi"
+	"github.com/dogen/dogen/internal/gen/describe"
 	"github.com/dogen/dogen/internal/gen/model"
+	"github.com/dogen/dogen/internal/gen/shape"
 	"github.com/dogen/dogen/internal/testkit/checkout"
 	"github.com/dogen/dogen/parser"
 )
@@ -26,10 +28,17 @@ func load(t *testing.T, dir string) *model.Program {
 	return program
 }
 
-func describe(t *testing.T, dir string) (*model.Program, []byte) {
+func apiOf(t *testing.T, program *model.Program) *shape.API {
+	t.Helper()
+	api, err := describe.API(program)
+	must(t, err)
+	return api
+}
+
+func documentOf(t *testing.T, dir string) (*model.Program, []byte) {
 	t.Helper()
 	program := load(t, dir)
-	document, err := openapi.Write(t.Context(), program, openapi.Config{Dir: dir, Version: "1.2.3", Servers: []string{"/rpc/"}})
+	document, err := openapi.Write(apiOf(t, program), openapi.Config{Version: "1.2.3", Servers: []string{"/rpc/"}})
 	must(t, err)
 	return program, document
 }
@@ -65,7 +74,7 @@ func parse(t *testing.T, document []byte) (p parsed) {
 // The tools show that a schema allows what is sent. This shows that it allows
 // no more than it did, and keeps the names that clients are generated from.
 func TestDocumentOfShapes(t *testing.T) {
-	_, got := describe(t, "testdata/shapes")
+	_, got := documentOf(t, "testdata/shapes")
 	if *update {
 		write(t, "testdata", "shapes.json", got)
 	}
@@ -75,13 +84,15 @@ func TestDocumentOfShapes(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	shapes := load(t, "testdata/shapes").Packages[0]
+	program := load(t, "testdata/shapes")
+	shapes := program.Packages[0]
 	inTest := &model.Package{Files: []*model.File{{Path: "shapes_test.go", Interfaces: shapes.Files[0].Interfaces}}}
 	for want, packages := range map[string][]*model.Package{
 		"no annotated interface outside test files":                           {inTest},
 		"are both named shapes.Shapes on the wire; rename one with //do:name": {shapes, shapes},
 	} {
-		_, err := openapi.Write(t.Context(), &model.Program{Packages: packages}, openapi.Config{})
+		program.Packages = packages
+		_, err := openapi.Write(apiOf(t, program), openapi.Config{})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

@@ -2,24 +2,22 @@ package openapi
 
 import (
 	"net/http"
-	"strings"
 	"time"
 
-	"github.com/dogen/dogen/internal/gen/model"
+	"github.com/dogen/dogen/internal/gen/shape"
 	"github.com/dogen/dogen/internal/shared/wire"
 )
 
-func (w *writer) operation(s *model.Interface, m *model.Method) operation {
+func (w *writer) operation(s shape.Service, m shape.Method) operation {
 	args := &schema{Type: objectKind, Others: noOthers}
-	keyParam, _, _ := strings.Cut(m.Key, ".")
 	for _, p := range m.Params {
-		args.add(p.WireName, p.WireName == keyParam, w.schemaOf(p.Type, request))
+		args.add(p.Name, m.Key != nil && m.Key.Path[0] == p.Name, w.schemaOf(p.Type, request))
 	}
 	results := &schema{Type: objectKind}
 	for _, r := range m.Results {
 		result := w.schemaOf(r.Type, reply)
-		result.Description = paragraphs(markdown(r.Name), result.Description)
-		results.add(r.WireName, true, result)
+		result.Description = paragraphs(markdown(r.Source.Name), result.Description)
+		results.add(r.Name, true, result)
 	}
 
 	success := &response{
@@ -33,10 +31,10 @@ func (w *writer) operation(s *model.Interface, m *model.Method) operation {
 	responses := w.failures(s, m)
 	responses[http.StatusOK] = success
 	return operation{
-		ID:          s.WireName + "." + m.Name,
-		Tags:        []string{s.WireName},
-		Description: paragraphs(markdown(m.Doc), advice(m)),
-		Deprecated:  deprecated(m.Doc) || deprecated(s.Doc),
+		ID:          s.Name + "." + m.Name,
+		Tags:        []string{s.Name},
+		Description: paragraphs(markdown(m.Source.Doc), advice(m)),
+		Deprecated:  deprecated(m.Source.Doc) || deprecated(s.Source.Doc),
 		Policy:      policyOf(m),
 		Parameters:  requestHeaders(s, m),
 		RequestBody: requestBody{Required: true, Content: content{wire.TypeJSON: {args}}},
@@ -45,10 +43,10 @@ func (w *writer) operation(s *model.Interface, m *model.Method) operation {
 }
 
 // advice tells a caller without a stub what sending a request again does.
-func advice(m *model.Method) string {
+func advice(m shape.Method) string {
 	again := "Sent again with the same key, "
-	if m.Key != "" {
-		again = "Its key is the Go value `" + m.Key + "`, which must not be empty. " + again
+	if m.Key != nil {
+		again = "Its key is the Go value `" + m.Key.Source.Name + "`, which must not be empty. " + again
 	}
 	switch p := m.Policy; {
 	case !p.UsesLedger():
@@ -63,22 +61,26 @@ func advice(m *model.Method) string {
 	return again + "it is rejected as `replayed`, and does not run again."
 }
 
-func policyOf(m *model.Method) policyExtension {
+func policyOf(m shape.Method) policyExtension {
 	ms := func(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 	p, replay := m.Policy, "reject"
 	if p.ReplayResult {
 		replay = "result"
 	}
+	key := ""
+	if m.Key != nil {
+		key = m.Key.Source.Name
+	}
 	return policyExtension{
 		MaxRetries: p.MaxRetries, TimeoutMs: ms(p.Timeout), AttemptTimeoutMs: ms(p.AttemptTimeout),
 		BackoffMs: ms(p.Backoff), MaxBackoffMs: ms(p.MaxBackoff),
-		Replay: replay, Retryable: p.Retryable, Transactional: p.Transactional, Key: m.Key,
+		Replay: replay, Retryable: p.Retryable, Transactional: p.Transactional, Key: key,
 	}
 }
 
-func requestHeaders(s *model.Interface, m *model.Method) []header {
+func requestHeaders(s shape.Service, m shape.Method) []header {
 	var headers []header
-	if m.Key == "" {
+	if m.Key == nil {
 		headers = append(headers, header{
 			Name: wire.HeaderKey, In: "header", Required: m.Policy.UsesLedger(), Schema: &schema{Type: stringKind},
 			Description: "Names the call: a new value for each call, such as a UUID, and the same for each of its attempts. From 1 to 255 bytes, quoted or bare.",

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/dogen/dogen/internal/gen/jsontype"
-	"github.com/dogen/dogen/internal/gen/model"
+	"github.com/dogen/dogen/internal/gen/shape"
 	"github.com/dogen/dogen/internal/shared/wire"
 )
 
@@ -37,26 +36,26 @@ var failures = []failure{
 	{http.StatusServiceUnavailable, wire.Unavailable, "This attempt did nothing. Send it again with the same key."},
 }
 
-// ofLedger lists the codes that only a method with records can get.
-var ofLedger = []string{wire.Replayed, wire.InProgress, wire.Stale, wire.KeyReused}
+// ledgerCodes lists the codes that only a method with records can get.
+var ledgerCodes = []string{wire.Replayed, wire.InProgress, wire.Stale, wire.KeyReused}
 
 // failures returns a method's responses other than 200. They are shared within
 // a service, and not beyond, since each has its own declared errors.
-func (w *writer) failures(s *model.Interface, m *model.Method) map[int]*response {
+func (w *writer) failures(s shape.Service, m shape.Method) map[int]*response {
 	responses := map[int]*response{}
 	for _, f := range failures {
-		if m.Policy.UsesLedger() || !slices.Contains(ofLedger, f.code) {
-			name := s.WireName + "-" + strconv.Itoa(f.status)
+		if m.Policy.UsesLedger() || !slices.Contains(ledgerCodes, f.code) {
+			name := s.Name + "-" + strconv.Itoa(f.status)
 			responses[f.status] = &response{Ref: w.responses.get(func() *response { return w.failure(s, f.status) }, name)}
 		}
 	}
 	return responses
 }
 
-func (w *writer) failure(s *model.Interface, status int) *response {
+func (w *writer) failure(s shape.Service, status int) *response {
 	r := &response{
 		Headers: refer(wire.HeaderMarker),
-		Content: content{wire.TypeProblem: {&schema{Ref: w.schemas.get(func() *schema { return w.problem(s) }, s.WireName+"-Problem")}}},
+		Content: content{wire.TypeProblem: {&schema{Ref: w.schemas.get(func() *schema { return w.problem(s) }, s.Name+"-Problem")}}},
 	}
 	code := &schema{Type: stringKind}
 	for _, f := range failures {
@@ -78,7 +77,7 @@ func (w *writer) failure(s *model.Interface, status int) *response {
 }
 
 // problem returns the schema of [wire.Problem].
-func (w *writer) problem(s *model.Interface) *schema {
+func (w *writer) problem(s shape.Service) *schema {
 	var codes []string
 	for _, f := range failures {
 		codes = append(codes, f.code)
@@ -100,7 +99,7 @@ func (w *writer) problem(s *model.Interface) *schema {
 }
 
 // declared returns a schema of [wire.Declared] for each error of a service.
-func (w *writer) declared(s *model.Interface) []*schema {
+func (w *writer) declared(s shape.Service) []*schema {
 	var all []*schema
 	named := func(name string) *schema {
 		one := &schema{Type: objectKind}
@@ -109,16 +108,15 @@ func (w *writer) declared(s *model.Interface) []*schema {
 		return one
 	}
 	for _, e := range s.Errors {
-		one := named(e.WireName)
-		w.comments.want(e.Object, one)
-		if e.Type != nil {
-			one.add("fields", true, w.schemaOf(jsontype.Deref(e.Type), reply))
+		one := named(e.Name).withDoc(e.Source.Doc)
+		if e.Fields != nil {
+			one.add("fields", true, w.schemaOf(e.Fields, reply))
 			one.add("causes", false, &schema{Type: objectKind, Others: &schema{Type: stringKind}, Description: "The text of each field that is itself an error."})
 			one.add("pointer", false, &schema{Type: booleanKind, Description: "The Go error was a pointer."})
 		}
 	}
 	for _, name := range []string{wire.ErrorCanceled, wire.ErrorDeadlineExceeded} {
-		if !slices.ContainsFunc(s.Errors, func(e model.Error) bool { return e.WireName == name }) {
+		if !slices.ContainsFunc(s.Errors, func(e shape.Error) bool { return e.Name == name }) {
 			named(name)
 		}
 	}

@@ -1,144 +1,88 @@
 package openapi
 
-import (
-	"go/types"
-	"path"
-	"slices"
-	"strings"
+import "github.com/dogen/dogen/internal/gen/shape"
 
-	"github.com/dogen/dogen/internal/gen/jsontype"
-)
-
-// direction says which way a value travels. A struct has a schema for each:
+// The directions, as a server sees them. A struct has a schema for each:
 // encoding/json writes every field, and needs none when it reads.
-type direction bool
-
 const (
-	request direction = true
-	reply   direction = false
+	request = shape.Decoded
+	reply   = shape.Encoded
 )
 
-// schemaOf returns a new schema for a type that the parser has let through.
-func (w *writer) schemaOf(t types.Type, dir direction) *schema {
-	named, ok := types.Unalias(t).(*types.Named)
-	if !ok || types.IsInterface(t) {
-		return w.encoding(t, dir)
+// schemaOf returns a new schema for a type.
+func (w *writer) schemaOf(t *shape.Type, dir shape.Direction) *schema {
+	t = t.As(dir)
+	if t.Nilable() {
+		return orNull(w.notNil(t, dir))
 	}
-	if s := standard(named); s != nil {
+	return w.notNil(t, dir)
+}
+
+// notNil returns a new schema for the values of a type other than nil.
+func (w *writer) notNil(t *shape.Type, dir shape.Direction) *schema {
+	switch t.Kind {
+	case shape.Named:
+		return w.reference(w.api.Types[t.ID], dir)
+	case shape.Struct:
+		s := &schema{Type: objectKind}
+		for _, f := range t.Fields {
+			omits := f.OmitZero || f.OmitEmpty
+			s.add(f.Name, dir == reply && !omits && !f.ViaPointer, w.field(f, dir, omits).withDoc(f.Source.Doc))
+		}
+		return s
+	case shape.Pointer:
+		return w.schemaOf(t.Elem, dir)
+	case shape.Slice:
+		return &schema{Type: arrayKind, Items: w.schemaOf(t.Elem, dir)}
+	case shape.Array:
+		return &schema{Type: arrayKind, Items: w.schemaOf(t.Elem, dir), MinItems: new(t.Len), MaxItems: new(t.Len)}
+	case shape.Map:
+		s := &schema{Type: objectKind, Others: w.schemaOf(t.Elem, dir)}
+		if t.Key.Kind == shape.Int || t.Key.Kind == shape.Uint {
+			s.Names = quoted(t.Key)
+		}
 		return s
 	}
+	return leaf(t)
+}
+
+// reference returns a schema that refers to a named type's component.
+func (w *writer) reference(def *shape.Definition, dir shape.Direction) *schema {
 	suffix := ""
-	if dir == request && !sameBothWays(named) {
+	if dir == request && !sameBothWays(def.Type) {
 		suffix = "-Input"
 	}
 	var names []string
-	for _, qualifier := range []types.Qualifier{(*types.Package).Name, lastTwo, (*types.Package).Path} {
-		names = append(names, types.TypeString(named, qualifier)+suffix)
+	for _, name := range def.Names {
+		names = append(names, name+suffix)
 	}
-	return &schema{Ref: w.schemas.get(func() *schema {
-		s := w.encoding(named, dir)
-		w.comments.want(named.Obj(), s)
-		return s
-	}, names...)}
+	return &schema{Ref: w.schemas.get(func() *schema { return w.schemaOf(def.Type, dir).withDoc(def.Source.Doc) }, names...)}
 }
 
-// lastTwo returns the last two elements of a package's path.
-func lastTwo(p *types.Package) string {
-	return path.Join(path.Base(path.Dir(p.Path())), path.Base(p.Path()))
+func sameBothWays(t *shape.Type) bool {
+	enc, dec := t.Marshaler, t.Unmarshaler
+	if enc == nil && dec == nil {
+		return t.Kind == shape.Bool || t.Kind == shape.Int || t.Kind == shape.Uint || t.Kind == shape.Float || t.Kind == shape.String
+	}
+	return enc != nil && dec != nil && enc.Kind == dec.Kind && enc.ID == dec.ID
 }
 
-func sameBothWays(t types.Type) bool {
-	writes, writesText := marshaler(t, reply)
-	reads, readsText := marshaler(t, request)
-	if writes == nil && reads == nil {
-		_, basic := t.Underlying().(*types.Basic)
-		return basic
+func (w *writer) field(f shape.Field, dir shape.Direction, omits bool) *schema {
+	value := f.Type
+	if value.Kind == shape.Pointer {
+		value = value.Elem
 	}
-	return writes != nil && reads != nil && types.Identical(writes, reads) && writesText == readsText
-}
-
-// marshaler returns the type whose method encodes or decodes t, which is t or a
-// field that it embeds, and whether that method is the one for text.
-func marshaler(t types.Type, dir direction) (owner types.Type, text bool) {
-	if _, pointer := t.Underlying().(*types.Pointer); pointer || types.IsInterface(t) {
-		return nil, false
+	var s *schema
+	if value = w.api.Resolve(value); f.Quoted && value.As(dir) == value {
+		s = quoted(value)
+	} else {
+		s = w.notNil(f.Type.As(dir), dir)
 	}
-	fn := jsontype.Encoder(t)
-	if dir == request {
-		fn = jsontype.Decoder(t)
+	// A reply leaves such a nil out, where a request may still spell it.
+	if f.Type.Nilable() && (!omits || dir == request) {
+		return orNull(s)
 	}
-	if fn == nil {
-		return nil, false
-	}
-	return jsontype.Deref(fn.Signature().Recv().Type()), strings.HasSuffix(fn.Name(), "Text")
-}
-
-// standard returns the schema of a type of the standard library whose JSON does
-// not follow from its declaration, and nil for other types.
-func standard(t types.Type) *schema {
-	switch types.TypeString(types.Unalias(t), nil) {
-	case "time.Time":
-		return &schema{Type: stringKind, Format: "date-time"}
-	case "time.Duration":
-		return &schema{Type: integerKind, Format: "int64", Description: "In nanoseconds."}
-	case "math/big.Int":
-		return &schema{Type: integerKind, Description: "Of any size."}
-	case "encoding/json.Number":
-		return &schema{Type: numberKind}
-	case "encoding/json.RawMessage", "encoding/json/jsontext.Value":
-		return &schema{}
-	}
-	return nil
-}
-
-// encoding returns the schema of t itself, and never a reference to it.
-func (w *writer) encoding(t types.Type, dir direction) *schema {
-	switch owner, text := marshaler(t, dir); {
-	case owner == nil:
-		return w.structure(t, dir)
-	case standard(owner) != nil:
-		return standard(owner)
-	case text:
-		return &schema{Type: stringKind}
-	}
-	return &schema{Description: "Its JSON is up to its own methods."}
-}
-
-func (w *writer) structure(t types.Type, dir direction) *schema {
-	switch u := t.Underlying().(type) {
-	case *types.Basic:
-		return basic(u)
-	case *types.Struct:
-		return w.object(u, dir)
-	case *types.Array:
-		return &schema{Type: arrayKind, Items: w.schemaOf(u.Elem(), dir), MinItems: new(u.Len()), MaxItems: new(u.Len())}
-	case *types.Interface:
-		if types.Identical(t, errorType) { // a declared error's field, whose text is among the causes
-			return &schema{Type: nullKind}
-		}
-		return &schema{}
-	}
-	return orNull(w.notNil(t, dir))
-}
-
-var errorType = types.Universe.Lookup("error").Type()
-
-// notNil returns the schema of a pointer, slice or map that is not nil.
-func (w *writer) notNil(t types.Type, dir direction) *schema {
-	switch u := t.Underlying().(type) {
-	case *types.Slice:
-		if types.Identical(u.Elem().Underlying(), types.Typ[types.Byte]) && !jsontype.Marshals(u.Elem()) {
-			return &schema{Type: stringKind, Encoding: "base64"}
-		}
-		return &schema{Type: arrayKind, Items: w.schemaOf(u.Elem(), dir)}
-	case *types.Map:
-		s := &schema{Type: objectKind, Others: w.schemaOf(u.Elem(), dir)}
-		if jsontype.Is(u.Key(), types.IsInteger) && !jsontype.MarshalsText(u.Key()) {
-			s.Names = quoted(u.Key())
-		}
-		return s
-	}
-	return w.schemaOf(jsontype.Deref(t), dir)
+	return s
 }
 
 func orNull(s *schema) *schema {
@@ -151,101 +95,69 @@ func orNull(s *schema) *schema {
 	return s
 }
 
-func basic(t *types.Basic) *schema {
-	between := func(format string, least, most int64) *schema {
-		return &schema{Type: integerKind, Format: format, Minimum: &least, Maximum: &most}
-	}
-	switch t.Kind() {
-	case types.Bool:
+// leaf returns the schema of a type that has no parts.
+func leaf(t *shape.Type) *schema {
+	switch t.Kind {
+	case shape.Bool:
 		return &schema{Type: booleanKind}
-	case types.Int8:
-		return between("int32", -1<<7, 1<<7-1)
-	case types.Int16:
-		return between("int32", -1<<15, 1<<15-1)
-	case types.Int32:
-		return &schema{Type: integerKind, Format: "int32"}
-	case types.Int, types.Int64:
-		return &schema{Type: integerKind, Format: "int64"}
-	case types.Uint8:
-		return between("int32", 0, 1<<8-1)
-	case types.Uint16:
-		return between("int32", 0, 1<<16-1)
-	case types.Uint32:
-		return between("int64", 0, 1<<32-1)
-	case types.Uint, types.Uint64, types.Uintptr:
-		return &schema{Type: integerKind, Format: "uint64", Minimum: new(int64(0))}
-	case types.Float32:
-		return &schema{Type: numberKind, Format: "float"}
-	case types.Float64:
-		return &schema{Type: numberKind, Format: "double"}
-	}
-	return &schema{Type: stringKind}
-}
-
-func (w *writer) object(t *types.Struct, dir direction) *schema {
-	s := &schema{Type: objectKind}
-	for _, f := range jsontype.Fields(t) {
-		if f.Dropped != "" {
-			continue
+	case shape.Int, shape.Uint:
+		return integer(t)
+	case shape.Float:
+		if t.Bits == 32 {
+			return &schema{Type: numberKind, Format: "float"}
 		}
-		omits := slices.Contains(f.Options, "omitzero") || slices.Contains(f.Options, "omitempty") && canBeEmpty(f.Var.Type())
-		behindPointer := slices.ContainsFunc(f.Path, func(v *types.Var) bool { return jsontype.Deref(v.Type()) != v.Type() })
-		member := w.field(f, dir, omits)
-		w.comments.want(f.Var.Origin(), member)
-		s.add(f.Name, dir == reply && !omits && !behindPointer, member)
+		return &schema{Type: numberKind, Format: "double"}
+	case shape.String, shape.Text:
+		return &schema{Type: stringKind}
+	case shape.Bytes:
+		return &schema{Type: stringKind, Encoding: "base64"}
+	case shape.Time:
+		return &schema{Type: stringKind, Format: "date-time"}
+	case shape.Duration:
+		return &schema{Type: integerKind, Format: "int64", Description: "In nanoseconds."}
+	case shape.BigInt:
+		return &schema{Type: integerKind, Description: "Of any size."}
+	case shape.Number:
+		return &schema{Type: numberKind}
+	case shape.Cause:
+		return &schema{Type: nullKind}
+	case shape.Custom:
+		return &schema{Description: "Its JSON is up to its own methods."}
 	}
-	return s
+	return &schema{}
 }
 
-// canBeEmpty reports whether omitempty ever leaves a value of type t out.
-func canBeEmpty(t types.Type) bool {
-	switch u := t.Underlying().(type) {
-	case *types.Struct:
-		return false
-	case *types.Array:
-		return u.Len() == 0
-	}
-	return true
-}
-
-func (w *writer) field(f jsontype.Field, dir direction, omits bool) *schema {
-	t := types.Unalias(f.Var.Type())
-	value, nilable := t, false
-	switch u := t.(type) {
-	case *types.Pointer:
-		value, nilable = u.Elem(), true
-	case *types.Slice, *types.Map:
-		nilable = true
-	}
-	_, scalar := value.Underlying().(*types.Basic)
-	owner, _ := marshaler(value, dir)
-	var s *schema
-	switch {
-	case slices.Contains(f.Options, "string") && scalar && owner == nil:
-		s = quoted(value)
-	case nilable:
-		s = w.notNil(t, dir)
-	default:
-		s = w.schemaOf(t, dir)
-	}
-	// A reply leaves such a nil out, where a request may still spell it.
-	if nilable && (!omits || dir == request) {
-		return orNull(s)
+// integer picks the narrowest format that holds t, and adds the bounds that the
+// format does not imply.
+func integer(t *shape.Type) *schema {
+	s := &schema{Type: integerKind, Format: "int32"}
+	switch signed := t.Kind == shape.Int; {
+	case signed && t.Bits == 64:
+		s.Format = "int64"
+	case signed && t.Bits < 32:
+		s.Minimum, s.Maximum = new(int64(-1)<<(t.Bits-1)), new(int64(1)<<(t.Bits-1)-1)
+	case !signed && t.Bits == 64:
+		s.Format, s.Minimum = "uint64", new(int64(0))
+	case !signed:
+		s.Minimum, s.Maximum = new(int64(0)), new(int64(1)<<t.Bits-1)
+		if t.Bits == 32 {
+			s.Format = "int64"
+		}
 	}
 	return s
 }
 
 // quoted returns the schema of a string that holds the JSON of a scalar.
-func quoted(t types.Type) *schema {
+func quoted(t *shape.Type) *schema {
 	s := &schema{Type: stringKind}
-	switch {
-	case jsontype.Is(t, types.IsBoolean):
+	switch t.Kind {
+	case shape.Bool:
 		s.Enum = []string{"true", "false"}
-	case jsontype.Is(t, types.IsUnsigned):
+	case shape.Uint:
 		s.Pattern = `^[0-9]+$`
-	case jsontype.Is(t, types.IsInteger):
+	case shape.Int, shape.Duration:
 		s.Pattern = `^-?[0-9]+$`
-	case jsontype.Is(t, types.IsFloat), standard(t) != nil: // a json.Number
+	case shape.Float, shape.Number:
 		s.Pattern = `^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?$`
 	default:
 		s.Pattern = `^"[\s\S]*"$`

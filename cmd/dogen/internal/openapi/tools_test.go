@@ -93,7 +93,7 @@ func (x tools) check(t *testing.T, document []byte, exchanges []sample.Exchange)
 // hold checks the document of the package in dir against the specification,
 // against real exchanges, and by calling each method from TypeScript.
 func (x tools) hold(t *testing.T, dir string) ([]byte, sample.Report) {
-	program, document := describe(t, dir)
+	program, document := documentOf(t, dir)
 	pkg := program.Packages[0]
 	pkg.Files = slices.DeleteFunc(pkg.Files, func(f *model.File) bool { return strings.HasSuffix(f.Path, "_test.go") })
 	report := serve(t, pkg)

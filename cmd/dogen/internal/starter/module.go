@@ -79,7 +79,7 @@ func (m *Module) Steps(ctx context.Context) []Step {
 	case slices.ContainsFunc(m.file.Tool, func(t *modfile.Tool) bool { return t.Path == dogenTool }):
 		return nil
 	case slices.ContainsFunc(m.file.Require, func(r *modfile.Require) bool { return r.Mod.Path == dogenModule }):
-	case slices.Contains(strings.Fields(m.ask(ctx, "list", "-m")), dogenModule): // its workspace has dogen in it
+	case slices.Contains(strings.Fields(m.goOutput(ctx, "list", "-m")), dogenModule): // its workspace has dogen in it
 	case slices.ContainsFunc(m.file.Replace, func(r *modfile.Replace) bool { return r.Old == module.Version{Path: dogenModule} }):
 		edit.Args = append(edit.Args, "-require", unversioned)
 	case clone != "":
@@ -92,7 +92,7 @@ func (m *Module) Steps(ctx context.Context) []Step {
 	// Listing the tool fills in what it requires. go get would also ask the proxy
 	// about dogen itself, and fail where that refuses, though a clone is at hand.
 	list := Step{Dir: m.dir, Args: []string{"list", "-mod=mod", dogenTool}}
-	if work := m.ask(ctx, "env", "GOWORK"); work != "" && work != "off" {
+	if work := m.goOutput(ctx, "env", "GOWORK"); work != "" && work != "off" {
 		list.Args = []string{"list", dogenTool} // a workspace refuses the flag, and keeps its own sums
 	}
 	return []Step{edit, list}
@@ -104,9 +104,9 @@ func (m *Module) Vendored() bool {
 	return err == nil
 }
 
-// ask returns what the go command prints. If it fails, so will a step, in the
+// goOutput returns what the go command prints. If it fails, so will a step, in the
 // go command's own words.
-func (m *Module) ask(ctx context.Context, args ...string) string {
+func (m *Module) goOutput(ctx context.Context, args ...string) string {
 	answer, _ := Step{Dir: m.dir, Args: args}.Command(ctx).Output()
 	return strings.TrimSpace(string(answer))
 }

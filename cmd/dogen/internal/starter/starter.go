@@ -1,5 +1,5 @@
-// Package starter copies the starter service into a user's module, and makes
-// that module depend on dogen.
+// Package starter implements dogen init: it copies a small example service into a
+// user's module, and makes that module depend on dogen.
 package starter
 
 import (
@@ -39,7 +39,7 @@ func (m *Module) Write(ctx context.Context, dir string) (written []string, err e
 	if err != nil {
 		return nil, err
 	}
-	if err := checkRoom(files); err != nil {
+	if err := checkNoGoFiles(files); err != nil {
 		return nil, err
 	}
 	made := missing(filepath.Join(dir, "server"))
@@ -108,9 +108,9 @@ func packageName(importPath string) string {
 	return name
 }
 
-// checkRoom refuses a folder that has any Go file, since even one of another
+// checkNoGoFiles refuses a folder that has any Go file, since even one of another
 // name could clash with the copy.
-func checkRoom(files map[string][]byte) error {
+func checkNoGoFiles(files map[string][]byte) error {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		entries, err := os.ReadDir(filepath.Dir(name))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
