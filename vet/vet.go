@@ -26,7 +26,7 @@ import (
 var Analyzer = &analysis.Analyzer{
 	Name:      "dogen",
 	Doc:       "report retries that multiply, misused idempotency keys, and orchestrators that are not deterministic",
-	URL:       "https://" + modulePath + "/blob/main/docs/vet.md",
+	URL:       "https://" + modulePath + "/blob/main/docs/reference/vet.md",
 	FactTypes: []analysis.Fact{new(serviceFact), new(callsFact), new(effectsFact)},
 	Run:       run,
 }
