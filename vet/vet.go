@@ -1,7 +1,7 @@
 // Package vet is a static analyzer that finds code which makes retries unsafe: a
 // retry loop around a stub that retries already, an idempotency key that is missing
 // or used twice, and an orchestrator that would take other steps when it is replayed.
-
+//
 // [Check] is the dogen vet command, and [Analyzer] is the same analysis for any
 // driver of go/analysis.
 package vet
