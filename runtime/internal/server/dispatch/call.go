@@ -28,7 +28,7 @@ type call struct {
 
 func (d *Dispatcher) newCall(a message.Attempt) *call {
 	c := &call{dispatcher: d}
-	c.Attempt, c.Instance, c.Observed = a, d.impl, message.Target{Service: d.service.Name, Object: a.Object}
+	c.Attempt, c.Instance, c.Observed = a, d.impl.Value, message.Target{Service: d.service.Name, Object: a.Object}
 	if a.Service == d.service.Name {
 		if c.method = d.service.Methods[a.Method]; c.method != nil {
 			c.Observed.Method, c.Policy = c.method.Name, c.method.Policy

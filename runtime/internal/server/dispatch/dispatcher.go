@@ -18,7 +18,7 @@ import (
 type Dispatcher struct {
 	server  *server.Server
 	service *service.Service
-	impl    any // nil if it serves objects
+	impl    Implementation
 }
 
 // An Implementation is what a dispatcher serves: one value, or named objects.
@@ -32,7 +32,7 @@ func New(s *service.Service, impl Implementation, l ledger.Ledger, config server
 	if err := errors.Join(config.Err, checkServable(s, impl, l)); err != nil {
 		panic(fmt.Sprintf("dogen: cannot serve %s: %v", s.Name, err))
 	}
-	d := &Dispatcher{server: server.New(l, config, s.Errors), service: s, impl: impl.Value}
+	d := &Dispatcher{server: server.New(l, config, s.Errors), service: s, impl: impl}
 	if impl.Open != nil {
 		d.server.HostObjects(s.Name, impl.Open)
 	}
