@@ -56,6 +56,7 @@ func (s *service) policy(m *model.Method) jen.Code {
 		add(p.Retryable, "Retryable", jen.True())
 		add(p.ReplayResult, "ReplayResult", jen.True())
 		add(p.Transactional, "Transactional", jen.True())
+		add(p.RejectUnknown, "RejectUnknown", jen.True())
 		add(m.Key != "", "Key", jen.Lit(m.Key))
 	})
 }

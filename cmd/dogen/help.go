@@ -50,6 +50,7 @@ Keys of //do:retry, with their defaults:
   maxBackoff=%-9v the longest wait
   attemptTimeout       stops waiting on a silent attempt; none by default
   replay=reject        or result: a replay gets the first outcome
+  unknown=ignore       or reject: a server refuses fields that it does not know
 
 Exit codes: 0 done, 1 --check found a difference, 2 trouble.
 `

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/httpwire"
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/server/dispatch"
 )
@@ -35,7 +37,7 @@ func (d *Dispatcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (d *Dispatcher) Serve(ctx context.Context, a *Attempt) *Reply {
 	r := (*dispatch.Dispatcher)(d).Serve(ctx, message.Attempt{
 		Target: message.Target(a.CallInfo), Key: a.Key, Chosen: a.Chosen, Stamp: a.Stamp, Age: a.Age, Deadline: a.Deadline,
-		NoRetry: a.NoRetry, Chain: a.Chain, Header: a.Header, Body: a.Body,
+		NoRetry: a.NoRetry, Chain: a.Chain, Header: a.Header, Body: a.Body, Once: httpwire.First(a.Header, wire.HeaderOnce) != "",
 	})
 	return &Reply{Status: r.Status, Body: r.Body, Replayed: r.Replayed, RetryAfter: r.RetryAfter}
 }

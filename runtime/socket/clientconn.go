@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/message"
 )
 
 // smallCall is a body that an empty send buffer takes without blocking.
@@ -44,11 +45,11 @@ type clientConn struct {
 
 // A pendingCall is a call whose caller is waiting for the reply.
 type pendingCall struct {
-	attempt *do.Attempt
+	attempt *message.Attempt
 	began   time.Time
 	reads   uint64        // conn.reads when it was written
 	done    chan struct{} // gets one element, once reply or err is set
-	reply   *do.Reply
+	reply   *message.Reply
 	err     error
 }
 
@@ -59,7 +60,7 @@ func newClientConn(declared headerNames, connect func(*clientConn)) *clientConn 
 	return c
 }
 
-func (c *clientConn) send(ctx context.Context, a *do.Attempt, began time.Time) (*do.Reply, error) {
+func (c *clientConn) send(ctx context.Context, a *message.Attempt, began time.Time) (*message.Reply, error) {
 	w := c.callPool.Get().(*pendingCall)
 	w.attempt, w.began = a, began
 	c.mu.Lock()
@@ -158,7 +159,7 @@ func (c *clientConn) failAll(cause error) {
 	if !c.retired {
 		c.retired, c.brokeAt = true, time.Now()
 	}
-	var answer *do.Reply
+	var answer *message.Reply
 	if r, ok := cause.(*handshakeError); ok { //nolint:errorlint // this connection's own, not one inside a hook's error
 		answer = r.reply()
 	}
@@ -224,7 +225,7 @@ func (c *clientConn) receiveReply(p prefix) error {
 	if err != nil {
 		return err
 	}
-	reply := &do.Reply{Body: body}
+	reply := &message.Reply{Body: body}
 	if err := decodeReply(head, reply); err != nil {
 		return err
 	}

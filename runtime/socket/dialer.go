@@ -15,6 +15,8 @@ import (
 
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/client"
+	"github.com/dogen/dogen/runtime/internal/message"
 )
 
 const dialTimeout = 15 * time.Second
@@ -52,21 +54,27 @@ func (d Dialer) NewTransport(baseURL string, opts ...do.TransportOption) *do.Tra
 	base, err := url.Parse(baseURL)
 	switch {
 	case err != nil || base.Host == "" || !isWebScheme(base.Scheme):
-		return do.NewTransport(misconfigured("the URL given to socket.NewTransport is not of the form http://host:port/base or https://host/base"), opts...)
+		return newTransport(misconfigured("the URL given to socket.NewTransport is not of the form http://host:port/base or https://host/base"), opts)
 	case d.PingInterval < 0:
-		return do.NewTransport(misconfigured("the PingInterval of a socket.Dialer must not be negative"), opts...)
+		return newTransport(misconfigured("the PingInterval of a socket.Dialer must not be negative"), opts)
 	}
-	client := http.Client{Transport: &http.Transport{
+	direct := http.Client{Transport: &http.Transport{
 		Proxy:             http.ProxyFromEnvironment,
 		DialContext:       (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		DisableKeepAlives: true, // after a refusal, the next handshake should reach another replica
 	}}
 	if d.HTTPClient != nil {
-		client = *d.HTTPClient
+		direct = *d.HTTPClient
 	}
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	d.HTTPClient, d.PingInterval = &client, cmp.Or(d.PingInterval, defaultPingInterval)
-	return do.NewTransport(&sender{dialer: d, base: base, routes: map[string]*route{}}, opts...)
+	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	d.HTTPClient, d.PingInterval = &direct, cmp.Or(d.PingInterval, defaultPingInterval)
+	return newTransport(&sender{dialer: d, base: base, routes: map[string]*route{}}, opts)
+}
+
+// newTransport is [do.NewTransport] for a sender that speaks the runtime's own messages.
+func newTransport(s client.Sender, opts []do.TransportOption) *do.Transport {
+	config := (*client.Transport)(do.NewTransport(nil, opts...)).Config()
+	return (*do.Transport)(client.NewTransport(s, *config))
 }
 
 func isWebScheme(scheme string) bool {
@@ -76,12 +84,12 @@ func isWebScheme(scheme string) bool {
 // misconfigured is a sender that refuses every call with its text.
 type misconfigured string
 
-func (m misconfigured) Send(context.Context, *do.Attempt) (*do.Reply, error) {
-	return problemReply(wire.NewProblem(wire.BadRequest, string(m))), nil
+func (m misconfigured) Send(context.Context, message.Attempt) (message.Reply, error) {
+	return message.ProblemReply(wire.NewProblem(wire.BadRequest, string(m))), nil
 }
 
-func problemReply(p *wire.Problem) *do.Reply {
-	return &do.Reply{Status: p.Status, Body: p.Encode(), RetryAfter: p.Pause()}
+func problemReply(p *wire.Problem) *message.Reply {
+	return new(message.ProblemReply(p))
 }
 
 // dial makes one handshake.
@@ -138,7 +146,7 @@ func (r *handshakeError) Error() string {
 
 // reply turns the HTTP status into the reply that a dispatcher would give, if the
 // status tells the stub not to retry, or to wait first. Otherwise it returns nil.
-func (r *handshakeError) reply() *do.Reply {
+func (r *handshakeError) reply() *message.Reply {
 	code := wire.Unavailable
 	switch {
 	case r.status == http.StatusUnauthorized:

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/wire"
-	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/message"
 )
 
 // protocol is the WebSocket subprotocol, and the version of the frame format.
@@ -33,6 +33,7 @@ const (
 const (
 	flagChosen   = 1 // of a call
 	flagNoRetry  = 2 // of a call
+	flagOnce     = 4 // of a call
 	flagReplayed = 1 // of a reply
 )
 
@@ -100,7 +101,7 @@ func endFrame(b []byte, start int, body []byte) []byte {
 
 // appendCall appends an attempt that has waited for its turn to be written. The
 // wait counts, or the server would work past the caller's deadline.
-func appendCall(b []byte, id uint64, a *do.Attempt, waited time.Duration) []byte {
+func appendCall(b []byte, id uint64, a *message.Attempt, waited time.Duration) []byte {
 	var stamp, deadline int64
 	if !a.Stamp.IsZero() {
 		stamp = max(a.Stamp.UnixMicro(), 1)
@@ -110,7 +111,7 @@ func appendCall(b []byte, id uint64, a *do.Attempt, waited time.Duration) []byte
 	}
 	start := len(b)
 	b = appendPrefix(b, kindCall, id)
-	b = appendNumbers(b, flag(a.Chosen, flagChosen)|flag(a.NoRetry, flagNoRetry), stamp, wire.CeilMicros(a.Age+waited), deadline)
+	b = appendNumbers(b, flag(a.Chosen, flagChosen)|flag(a.NoRetry, flagNoRetry)|flag(a.Once, flagOnce), stamp, wire.CeilMicros(a.Age+waited), deadline)
 	b = appendTexts(b, a.Method, a.Object, a.Key, a.Chain)
 	var count int64
 	for _, values := range a.Header {
@@ -126,10 +127,10 @@ func appendCall(b []byte, id uint64, a *do.Attempt, waited time.Duration) []byte
 }
 
 // decodeCall fills in a from the head of a call.
-func decodeCall(head []byte, a *do.Attempt) error {
+func decodeCall(head []byte, a *message.Attempt) error {
 	f := fields{head: head, text: string(head)}
 	flags := f.number()
-	a.Chosen, a.NoRetry = flags&flagChosen != 0, flags&flagNoRetry != 0
+	a.Chosen, a.NoRetry, a.Once = flags&flagChosen != 0, flags&flagNoRetry != 0, flags&flagOnce != 0
 	if stamp := f.duration(); stamp != 0 {
 		a.Stamp = time.UnixMicro(stamp.Microseconds())
 	}
@@ -145,7 +146,7 @@ func decodeCall(head []byte, a *do.Attempt) error {
 	return f.err
 }
 
-func appendReply(b []byte, id uint64, r *do.Reply) []byte {
+func appendReply(b []byte, id uint64, r *message.Reply) []byte {
 	start := len(b)
 	b = appendPrefix(b, kindReply, id)
 	b = appendNumbers(b, flag(r.Replayed, flagReplayed), int64(r.Status), wire.CeilMicros(r.RetryAfter))
@@ -153,7 +154,7 @@ func appendReply(b []byte, id uint64, r *do.Reply) []byte {
 }
 
 // decodeReply fills in r from the head of a reply.
-func decodeReply(head []byte, r *do.Reply) error {
+func decodeReply(head []byte, r *message.Reply) error {
 	f := fields{head: head}
 	r.Replayed = f.number()&flagReplayed != 0
 	r.Status, r.RetryAfter = int(min(f.number(), 999)), f.duration()

@@ -11,6 +11,7 @@ import (
 	"github.com/dogen/dogen/internal/shared/retry"
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/message"
 )
 
 const (
@@ -43,7 +44,7 @@ type route struct {
 	movesAt  time.Time
 }
 
-func (s *sender) Send(ctx context.Context, a *do.Attempt) (*do.Reply, error) {
+func (s *sender) Send(ctx context.Context, a message.Attempt) (message.Reply, error) {
 	if len(a.Body) > maxBody {
 		return misconfigured("the arguments take more than 1 GiB").Send(ctx, a)
 	}
@@ -51,25 +52,28 @@ func (s *sender) Send(ctx context.Context, a *do.Attempt) (*do.Reply, error) {
 	var rejectedBy *clientConn
 	for range maxMoves {
 		if ctx.Err() != nil {
-			return nil, do.NotSent(context.Cause(ctx))
+			return message.Reply{}, do.NotSent(context.Cause(ctx))
 		}
-		c := s.connFor(a, rejectedBy)
-		reply, err := c.send(ctx, a, began)
+		c := s.connFor(&a, rejectedBy)
+		reply, err := c.send(ctx, &a, began)
 		// Not errors.Is: the cause of ctx may be another call's failure, and wrap anything.
 		if err == errMoved { //nolint:errorlint // see above
 			rejectedBy = c
 			continue
 		}
-		if err == nil && isReplicaFailure(reply) {
+		if err != nil {
+			return message.Reply{}, err
+		}
+		if isReplicaFailure(reply) {
 			s.switchReplica(a.Service, c)
 		}
-		return reply, err
+		return *reply, nil
 	}
-	return nil, do.NotSent(errMoved)
+	return message.Reply{}, do.NotSent(errMoved)
 }
 
 // connFor returns the connection that is to carry a. All callers share one dial.
-func (s *sender) connFor(a *do.Attempt, rejectedBy *clientConn) *clientConn {
+func (s *sender) connFor(a *message.Attempt, rejectedBy *clientConn) *clientConn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r := s.routes[a.Service]
@@ -129,7 +133,7 @@ func (s *sender) connect(c *clientConn, target string, pause time.Duration) {
 
 // isReplicaFailure reports whether another replica might have served the attempt:
 // this one is shutting down, has lost its ledger, or is of an older version.
-func isReplicaFailure(reply *do.Reply) bool {
+func isReplicaFailure(reply *message.Reply) bool {
 	if reply.Status != http.StatusServiceUnavailable && reply.Status != http.StatusNotFound {
 		return false
 	}

@@ -350,9 +350,9 @@ func TestCloseLetsCallsEnd(t *testing.T) {
 func TestClientFrames(t *testing.T) {
 	test(t, func(r *rig) {
 		r.servePeer(func(p peer) {
-			// Chosen, stamped now, of age 0, with 1s left.
+			// Chosen, to run once, stamped now, of age 0, with 1s left.
 			stamp := string(binary.AppendUvarint(nil, uint64(time.Now().UnixMicro())))
-			p.expect(frame{1, 1, "\x01" + stamp + "\x00\xc0\x84\x3d\x04Once\x00\x01k\x00\x01\x03X-A\x01b", `{"n":7}`})
+			p.expect(frame{1, 1, "\x05" + stamp + "\x00\xc0\x84\x3d\x04Once\x00\x01k\x00\x01\x03X-A\x01b", `{"n":7}`})
 			p.send(frame{kind: 99, head: "a later", body: "version's"}, frame{kind: 4})
 			p.expect(frame{kind: 5})
 			p.send(frame{2, 1, "\x00\xc8\x01\x00 and later fields", `{"result":8}`})

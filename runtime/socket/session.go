@@ -15,6 +15,7 @@ import (
 
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/server"
 	"github.com/dogen/dogen/runtime/internal/server/dispatch"
 )
@@ -36,7 +37,7 @@ type session struct {
 	conn
 	pingInterval time.Duration
 	config       *server.Config
-	dispatcher   *do.Dispatcher
+	dispatcher   *dispatch.Dispatcher
 	service      string
 	headers      handshakeHeaders
 	values       context.Context // the handshake's, which middleware may have added to
@@ -56,7 +57,7 @@ type session struct {
 // A job is a call being served.
 type job struct {
 	id      uint64
-	attempt do.Attempt
+	attempt message.Attempt
 	ctx     context.Context
 	cancel  context.CancelFunc
 }
@@ -65,7 +66,7 @@ func newSession(r *http.Request, d *do.Dispatcher, pingInterval time.Duration) *
 	s := &session{
 		pingInterval: pingInterval,
 		config:       (*dispatch.Dispatcher)(d).Config(),
-		dispatcher:   d,
+		dispatcher:   (*dispatch.Dispatcher)(d),
 		service:      strings.Trim(d.Path(), "/"),
 		headers:      splitHandshake(r.Header),
 		values:       context.WithoutCancel(r.Context()),
@@ -172,7 +173,7 @@ func (s *session) work(j *job) {
 }
 
 func (s *session) dispatch(j *job) {
-	var reply *do.Reply
+	var reply *message.Reply
 	defer func() {
 		// The dispatcher catches a method's panic, but not an observer's, nor runtime.Goexit.
 		if value := recover(); value != nil {
@@ -189,7 +190,7 @@ func (s *session) dispatch(j *job) {
 		delete(s.running, j.id)
 		s.unlockAndWrite(len(s.running) == 0)
 	}()
-	reply = s.dispatcher.Serve(j.ctx, &j.attempt)
+	reply = new(s.dispatcher.Serve(j.ctx, j.attempt))
 }
 
 // refuse answers a call that the dispatcher never sees.
@@ -201,7 +202,7 @@ func (s *session) refuse(id uint64, p *wire.Problem) {
 }
 
 // queue adds a reply to out when there is room. It holds s.mu.
-func (s *session) queue(id uint64, reply *do.Reply) {
+func (s *session) queue(id uint64, reply *message.Reply) {
 	for len(s.out) >= maxBacklog && s.ended.Err() == nil {
 		s.held++
 		s.room.Wait()

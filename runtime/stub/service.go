@@ -38,6 +38,8 @@ type Method struct {
 	Transactional  bool
 	// Key is the path that //do:key names, such as "in.OrderID".
 	Key string
+	// RejectUnknown stands for unknown=reject.
+	RejectUnknown bool
 }
 
 // An Error is a declared error.
@@ -66,6 +68,7 @@ func (s Service) erase() *service.Service {
 			Retryable:      m.Retryable,
 			ReplayResult:   m.ReplayResult || m.Transactional || m.Key != "",
 			Transactional:  m.Transactional,
+			RejectUnknown:  m.RejectUnknown,
 		}}
 	}
 	return &service.Service{Name: s.Name, Methods: methods, Errors: s.declarations}

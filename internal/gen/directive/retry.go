@@ -14,7 +14,7 @@ const timeoutMs = "timeoutMs"
 
 var keys = []string{
 	string(model.MaxRetries), string(model.Timeout), timeoutMs, string(model.Backoff),
-	string(model.MaxBackoff), string(model.AttemptTimeout), string(model.Replay),
+	string(model.MaxBackoff), string(model.AttemptTimeout), string(model.Replay), string(model.Unknown),
 }
 
 func (l *line) retry() {
@@ -67,6 +67,14 @@ func parseSetting(key, text string) (model.Setting, int64, error) {
 			return setting, 1, nil
 		}
 		return "", 0, fmt.Errorf("replay is %q; write reject or result", text)
+	case model.Unknown:
+		switch text {
+		case "ignore":
+			return setting, 0, nil
+		case "reject":
+			return setting, 1, nil
+		}
+		return "", 0, fmt.Errorf("unknown is %q; write ignore or reject", text)
 	case model.Retryable, model.Transactional, "key":
 		return "", 0, fmt.Errorf("%s is not a key of //do:retry; write //do:%[1]s on a line of its own", key)
 	}

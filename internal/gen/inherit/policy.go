@@ -104,6 +104,8 @@ func set(p *policy.Policy, setting model.Setting, amount int64) {
 		p.AttemptTimeout = time.Duration(amount)
 	case model.Replay:
 		p.ReplayResult = amount != 0
+	case model.Unknown:
+		p.RejectUnknown = amount != 0
 	case model.Retryable:
 		p.Retryable = amount != 0
 	case model.Transactional:

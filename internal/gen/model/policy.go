@@ -24,6 +24,7 @@ const (
 	MaxBackoff     Setting = "maxBackoff"
 	AttemptTimeout Setting = "attemptTimeout"
 	Replay         Setting = "replay"
+	Unknown        Setting = "unknown"
 	Retryable      Setting = "retryable"
 	Transactional  Setting = "transactional"
 )

@@ -26,6 +26,8 @@ type Policy struct {
 	Retryable     bool
 	ReplayResult  bool // always set with Transactional, and for a method with //do:key
 	Transactional bool
+
+	RejectUnknown bool // the server refuses arguments with a member that it does not know
 }
 
 // Default returns the policy of a bare //do:retry.

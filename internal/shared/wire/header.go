@@ -19,6 +19,7 @@ const (
 	HeaderAge      = "Do-Age"
 	HeaderDeadline = "Do-Deadline"
 	HeaderNoRetry  = "Do-No-Retry"
+	HeaderOnce     = "Do-Once"
 	HeaderObject   = "Do-Object"
 	HeaderChain    = "Do-Chain"
 

@@ -43,6 +43,8 @@ var scenes = map[string]scene{
 	}},
 	"a bare key and nothing else": {proxy: stripToBareKey, calls: twice(refund(""))},
 
+	"a stub says to run once": {calls: charge("")},
+
 	"a lost reply is stored":   {loseFirst: true, calls: refund("")},
 	"a lost reply is rejected": {loseFirst: true, calls: charge("")},
 	"a lost reply runs again":  {loseFirst: true, calls: func(ctx context.Context, c *caller) { c.inspect(ctx, true) }},

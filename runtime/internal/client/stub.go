@@ -72,7 +72,7 @@ func (c *call) prepare(s *scope.Scope, args any) (err error) {
 		return errors.New("the service has no such method")
 	}
 	c.retry = RetryCall(s, c.first.Target, c.overrides.Over(method.Policy))
-	c.first.Chain = s.Waiting()
+	c.first.Chain, c.first.Once = s.Waiting(), !method.Policy.Retryable
 	if method.Key != "" {
 		c.first.Key, err = codec.KeyAt(args, method.Key)
 		c.first.Chosen = true

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -61,8 +62,9 @@ func appendName(out []byte, name string) []byte {
 }
 
 // DecodeArgs fills args from a request body, and returns the fingerprint of the
-// arguments that are not zero.
-func DecodeArgs(body []byte, args any) ([16]byte, error) {
+// arguments that are not zero. An unknown parameter is an error, and with
+// rejectUnknown so is an unknown member at any depth.
+func DecodeArgs(body []byte, args any, rejectUnknown bool) ([16]byte, error) {
 	s := newScanner(body)
 	defer s.release()
 	members, err := s.topObject()
@@ -77,7 +79,7 @@ func DecodeArgs(body []byte, args any) ([16]byte, error) {
 		if i < 0 {
 			return [16]byte{}, unknownParam(s.name(m), params)
 		}
-		if err := s.decodeMember(m, v.Field(i), params[i].typeInfo); err != nil {
+		if err := s.decodeMember(m, v.Field(i), params[i].typeInfo, rejectUnknown); err != nil {
 			return [16]byte{}, fmt.Errorf("parameter %s: %w", params[i].name, err)
 		}
 		if !isZero(v.Field(i)) {
@@ -87,15 +89,23 @@ func DecodeArgs(body []byte, args any) ([16]byte, error) {
 	return half(s.hash(counted)), nil
 }
 
+var errUnknownParam = errors.New("unknown parameter")
+
+// IsUnknownMember reports whether [DecodeArgs] failed on a parameter or a member
+// that the arguments do not have. For the second, encoding/json has no error type.
+func IsUnknownMember(err error) bool {
+	return errors.Is(err, errUnknownParam) || strings.Contains(err.Error(), "json: unknown field ")
+}
+
 func unknownParam(name []byte, params []param) error {
 	if len(params) == 0 {
-		return fmt.Errorf("unknown parameter %.64q; the method takes none", name)
+		return fmt.Errorf("%w %.64q; the method takes none", errUnknownParam, name)
 	}
 	names := make([]string, len(params))
 	for i, p := range params {
 		names[i] = p.name
 	}
-	return fmt.Errorf("unknown parameter %.64q; the method takes %s", name, strings.Join(names, ", "))
+	return fmt.Errorf("%w %.64q; the method takes %s", errUnknownParam, name, strings.Join(names, ", "))
 }
 
 // ArgsByName returns every argument under its parameter's name.

@@ -23,7 +23,7 @@ func TestFingerprintsNeverChange(t *testing.T) {
 		B any    `json:"b"`
 		C int    `json:"c"`
 	}
-	fingerprint, err := DecodeArgs([]byte(`{"c":0,"b":[1.0,null,{"y":true,"x":false}], "a":"\u0078"}`), &args)
+	fingerprint, err := DecodeArgs([]byte(`{"c":0,"b":[1.0,null,{"y":true,"x":false}], "a":"\u0078"}`), &args, false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +40,7 @@ func cross[T any](value T) (T, error) {
 	var arrived one[T]
 	body, err := EncodeArgs(&one[T]{value})
 	if err == nil {
-		_, err = DecodeArgs(body, &arrived)
+		_, err = DecodeArgs(body, &arrived, false)
 	}
 	return arrived.V, err
 }

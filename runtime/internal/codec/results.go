@@ -35,7 +35,7 @@ func DecodeResults(body []byte, results []any) error {
 			if string(s.name(m)) != name {
 				continue
 			}
-			if err := s.decodeMember(m, v, typeInfoOf(v.Type())); err != nil {
+			if err := s.decodeMember(m, v, typeInfoOf(v.Type()), false); err != nil {
 				for _, result := range results {
 					reflect.ValueOf(result).Elem().SetZero()
 				}

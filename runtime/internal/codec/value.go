@@ -73,7 +73,9 @@ func HasOwnEncoding(t reflect.Type) bool { return !typeInfoOf(t).bare }
 func Encode(v reflect.Value) ([]byte, error) { return appendValue(nil, v, typeInfoOf(v.Type())) }
 
 // Decode sets v, which is addressable, to the value of a JSON text.
-func Decode(text []byte, v reflect.Value) error { return decodeValue(text, v, typeInfoOf(v.Type())) }
+func Decode(text []byte, v reflect.Value) error {
+	return decodeValue(text, v, typeInfoOf(v.Type()), false)
+}
 
 // appendValue appends the JSON of v, which is addressable. It fails if the value
 // would not arrive as it is.
@@ -99,7 +101,7 @@ func appendValue(out []byte, v reflect.Value, s *typeInfo) ([]byte, error) {
 }
 
 // decodeMember sets v, which is addressable, to a member's value.
-func (sc *scanner) decodeMember(m member, v reflect.Value, s *typeInfo) error {
+func (sc *scanner) decodeMember(m member, v reflect.Value, s *typeInfo, rejectUnknown bool) error {
 	if s.bare {
 		switch {
 		case v.Kind() == reflect.String:
@@ -114,15 +116,18 @@ func (sc *scanner) decodeMember(m member, v reflect.Value, s *typeInfo) error {
 			}
 		}
 	}
-	return decodeValue(m.raw, v, s)
+	return decodeValue(m.raw, v, s, rejectUnknown)
 }
 
-func decodeValue(text []byte, v reflect.Value, s *typeInfo) error {
-	if !s.holdsAny {
+func decodeValue(text []byte, v reflect.Value, s *typeInfo, rejectUnknown bool) error {
+	if !s.holdsAny && !rejectUnknown {
 		return json.Unmarshal(text, v.Addr().Interface())
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
+	if rejectUnknown {
+		decoder.DisallowUnknownFields()
+	}
 	if err := decoder.Decode(v.Addr().Interface()); err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ var (
 // WriteAttempt sets the headers that carry an attempt. It removes those that do
 // not apply, since h may be a copy of an incoming request's.
 func WriteAttempt(a *message.Attempt, h http.Header) {
-	values := make([]string, 0, 4)
+	values := make([]string, 0, 5)
 	set := func(name string, applies bool, value func() string) {
 		if !applies {
 			delete(h, name)
@@ -42,6 +42,7 @@ func WriteAttempt(a *message.Attempt, h http.Header) {
 	set(wire.HeaderAge, a.Age > 0, func() string { return wire.FormatMicros(a.Age) })
 	set(wire.HeaderDeadline, a.Deadline > 0, func() string { return wire.FormatMicros(a.Deadline) })
 	set(wire.HeaderNoRetry, a.NoRetry, one)
+	set(wire.HeaderOnce, a.Once, one)
 	set(wire.HeaderObject, a.Object != "", func() string { return url.PathEscape(a.Object) })
 	set(wire.HeaderChain, a.Chain != "", func() string { return a.Chain })
 }
@@ -52,6 +53,7 @@ func ReadAttempt(a *message.Attempt, h http.Header) (err error) {
 		return fmt.Errorf("a request may have only one %s header, and one %s", wire.HeaderKey, wire.HeaderObject)
 	}
 	a.Chosen, a.NoRetry, a.Chain = First(h, wire.HeaderChosen) != "", First(h, wire.HeaderNoRetry) != "", First(h, wire.HeaderChain)
+	a.Once = First(h, wire.HeaderOnce) != ""
 	if a.Key, err = wire.ParseKey(First(h, wire.HeaderKey)); err != nil {
 		return err
 	}

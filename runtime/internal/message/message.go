@@ -30,6 +30,10 @@ type Attempt struct {
 	Header        http.Header
 	Body          []byte
 	MaxReplyBytes int
+
+	// Once says that the caller holds the method as not retryable. The server then
+	// runs the call at most once, even if its own version of the method is retryable.
+	Once bool
 }
 
 // A Reply is the answer to an attempt. do.Reply documents the fields.

@@ -25,6 +25,9 @@ type Request struct {
 	// or method that the caller has invented.
 	Observed message.Target
 	Policy   policy.Policy
+	// OwnKey is the key that the server takes from the arguments, if it does. It
+	// names the record, and the key that a stub sent is claimed beside it.
+	OwnKey string
 	// Shared, if set, is passed on to the calls that user code makes.
 	Shared *retry.Shared
 
@@ -45,7 +48,7 @@ type Handler interface {
 	// is room, so that a request which is refused takes no memory.
 	Read() *wire.Problem
 	// Decode decodes the arguments, and returns their fingerprint. It may run user
-	// code, and may replace the request's key.
+	// code, and may set the request's OwnKey.
 	Decode() (ledger.Digest, *wire.Problem)
 	// Args returns the arguments by name, for guards.
 	Args() map[string]any
@@ -102,14 +105,17 @@ func (s *Server) decide(ctx context.Context, r *Request, arrived time.Time) (d a
 	if p != nil {
 		return admit.Decision{Problem: p}
 	}
+	sent := r.useOwnKey()
 	if d.Problem = r.checkKey(); d.Problem != nil {
 		return d
 	}
 	r.nameRecord()
+	s.honourOnce(r)
 	if d.Problem = s.guard(ctx, r); d.Problem != nil {
 		return d
 	}
 	admission := r.admission(arrived, fingerprint)
+	admission.Sent = sent
 	if s.objects != nil {
 		return s.admitToObject(ctx, r, &admission)
 	}
@@ -161,7 +167,11 @@ func (r *Request) nameRecord() {
 	if r.Key == "" {
 		r.Key = message.RandomKey() // or all calls without a key would derive the same keys
 	}
-	r.ctx.Scope.Key, r.ctx.Scope.Record = r.Key, wire.RecordID(r.ctx.Scope.Caller, r.Service, r.Object, r.Method, r.Key)
+	r.ctx.Scope.Key, r.ctx.Scope.Record = r.Key, r.recordID()
+}
+
+func (r *Request) recordID() ledger.Digest {
+	return wire.RecordID(r.ctx.Scope.Caller, r.Service, r.Object, r.Method, r.Key)
 }
 
 func (s *Server) guard(ctx context.Context, r *Request) *wire.Problem {

@@ -20,6 +20,7 @@ import (
 // A Server is the pipeline of one dispatcher or one middleware.
 type Server struct {
 	Config
+	hasLedger    bool
 	admitter     *admit.Admitter
 	declarations func() []callerr.Declaration
 	objects      *objectHost // nil unless it serves objects
@@ -28,7 +29,7 @@ type Server struct {
 // New returns a server. The ledger may be nil if no call is claimed, and
 // declarations if no error is declared.
 func New(l ledger.Ledger, config Config, declarations func() []callerr.Declaration) *Server {
-	s := &Server{Config: config, declarations: declarations}
+	s := &Server{Config: config, hasLedger: l != nil, declarations: declarations}
 	s.admitter = admit.New(l, admit.Config{Lease: s.Lease, MaxStored: s.MaxStored, MaxInFlight: s.MaxInFlight, Logger: s.ErrorLog})
 	return s
 }

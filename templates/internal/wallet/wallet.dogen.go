@@ -67,9 +67,9 @@ func walletService() stub.Service {
 	return stub.Service{
 		Name: "wallet.Wallet",
 		Methods: []stub.Method{
-			{Name: "Deposit", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 500 * time.Millisecond, MaxBackoff: 2 * time.Second, ReplayResult: true},
-			{Name: "Withdraw", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 500 * time.Millisecond, MaxBackoff: 2 * time.Second},
-			{Name: "Balance", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 500 * time.Millisecond, MaxBackoff: 2 * time.Second, Retryable: true},
+			{Name: "Deposit", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 500 * time.Millisecond, MaxBackoff: 2 * time.Second, ReplayResult: true, RejectUnknown: true},
+			{Name: "Withdraw", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 500 * time.Millisecond, MaxBackoff: 2 * time.Second, RejectUnknown: true},
+			{Name: "Balance", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 500 * time.Millisecond, MaxBackoff: 2 * time.Second, Retryable: true, RejectUnknown: true},
 		},
 		Errors: func() []stub.Error {
 			return []stub.Error{

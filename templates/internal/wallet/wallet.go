@@ -15,9 +15,10 @@ var ErrInsufficientFunds = errors.New("insufficient funds")
 // ErrBadAmount refuses an amount that is not above zero, or is too large.
 var ErrBadAmount = errors.New("bad amount")
 
-// Wallet holds money, in cents.
+// Wallet holds money, in cents. With unknown=reject, an older server refuses a
+// call with a field that it does not know, so the retry can reach a newer one.
 //
-//do:retry
+//do:retry unknown=reject
 type Wallet interface {
 	// Deposit adds money. If its reply is lost, the retry gets the stored result.
 	//

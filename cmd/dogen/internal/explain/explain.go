@@ -43,6 +43,7 @@ type Policy struct {
 	MaxBackoff     Setting[Seconds] `json:"maxBackoff"`
 	AttemptTimeout Setting[Seconds] `json:"attemptTimeout"`
 	Replay         Setting[string]  `json:"replay"`
+	Unknown        Setting[string]  `json:"unknown"`
 	Retryable      Setting[bool]    `json:"retryable"`
 	Transactional  Setting[bool]    `json:"transactional"`
 }
@@ -87,7 +88,10 @@ func New(program *model.Program, shorten func(string) string) Report {
 }
 
 func policyOf(p model.Policy, at func(token.Position) string) Policy {
-	replay, attemptTimeout := "reject", Never
+	replay, unknown, attemptTimeout := "reject", "ignore", Never
+	if p.RejectUnknown {
+		unknown = "reject"
+	}
 	if p.ReplayResult {
 		replay = "result"
 	}
@@ -101,6 +105,7 @@ func policyOf(p model.Policy, at func(token.Position) string) Policy {
 		MaxBackoff:     setting(Seconds(p.MaxBackoff), p.Origins[model.MaxBackoff], at),
 		AttemptTimeout: setting(attemptTimeout, p.Origins[model.AttemptTimeout], at),
 		Replay:         setting(replay, p.Origins[model.Replay], at),
+		Unknown:        setting(unknown, p.Origins[model.Unknown], at),
 		Retryable:      setting(p.Retryable, p.Origins[model.Retryable], at),
 		Transactional:  setting(p.Transactional, p.Origins[model.Transactional], at),
 	}

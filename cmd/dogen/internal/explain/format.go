@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -37,10 +38,17 @@ func (s Setting[T]) String() string {
 // Policies returns the table of the settings, with its heading.
 func (s Service) Policies() [][]string {
 	rows := [][]string{{"method", "maxRetries", "timeout", "backoff", "maxBackoff", "attemptTimeout", "replay", "retryable", "transactional"}}
+	showUnknown := slices.ContainsFunc(s.Methods, func(m Method) bool { return m.Policy.Unknown.At != "" })
+	if showUnknown {
+		rows[0] = append(rows[0], "unknown")
+	}
 	for _, m := range s.Methods {
 		p, row := m.Policy, []string{m.Name}
 		for _, setting := range []fmt.Stringer{p.MaxRetries, p.Timeout, p.Backoff, p.MaxBackoff, p.AttemptTimeout, p.Replay, p.Retryable, p.Transactional} {
 			row = append(row, setting.String())
+		}
+		if showUnknown {
+			row = append(row, p.Unknown.String())
 		}
 		rows = append(rows, row)
 	}

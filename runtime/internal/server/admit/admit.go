@@ -56,7 +56,9 @@ func New(l ledger.Ledger, config Config) *Admitter {
 type Request struct {
 	Policy policy.Policy
 	// Claim lacks only the owner, the lease and whether to take over.
-	Claim    ledger.Claim
+	Claim ledger.Claim
+	// Sent, if set, is a second record that the arrival must own.
+	Sent     *SentKey
 	Arrived  time.Time
 	Deadline time.Time // zero for none
 }
@@ -112,10 +114,10 @@ func (a *Admitter) Admit(conn context.Context, r *Request, run Invoke) (d Decisi
 		c.Age = r.Claim.Age + time.Since(r.Arrived)
 		var record ledger.Record
 		var err error
-		if r.Policy.Transactional {
-			record, err = a.transact(ctx, c, run, &d)
+		if r.Sent != nil {
+			record, err = a.runUnderBothKeys(ctx, r, c, run, &d)
 		} else {
-			record, err = a.claimAndRun(ctx, c, run, &d)
+			record, err = a.runUnderClaim(ctx, r, c, run, &d)
 		}
 		switch {
 		case d.Ran || d.Problem != nil:
@@ -163,6 +165,14 @@ func answer(c ledger.Claim, r ledger.Record) (*wire.Outcome, *wire.Problem) {
 		return nil, wire.NewProblem(wire.OutcomeUnknown, err.Error())
 	}
 	return &outcome, nil
+}
+
+// runUnderClaim asks for c once, and calls run if it is granted.
+func (a *Admitter) runUnderClaim(ctx context.Context, r *Request, c ledger.Claim, run Invoke, d *Decision) (ledger.Record, error) {
+	if r.Policy.Transactional {
+		return a.transact(ctx, c, run, d)
+	}
+	return a.claimAndRun(ctx, c, run, d)
 }
 
 func (a *Admitter) claimAndRun(ctx context.Context, c ledger.Claim, run Invoke, d *Decision) (ledger.Record, error) {

@@ -55,15 +55,18 @@ func (c *call) Read() (p *wire.Problem) {
 
 func (c *call) Decode() (ledger.Digest, *wire.Problem) {
 	c.args = c.method.NewArgs()
-	fingerprint, err := codec.DecodeArgs(c.Body, c.args)
+	fingerprint, err := codec.DecodeArgs(c.Body, c.args, c.Policy.RejectUnknown)
 	if err == nil && c.method.Key != "" {
-		c.Key, err = codec.KeyAt(c.args, c.method.Key)
-		c.Chosen = true
+		c.OwnKey, err = codec.KeyAt(c.args, c.method.Key)
 	}
-	if err != nil {
-		return fingerprint, wire.BadRequestf("%.1000s", callerr.Text(err, c.dispatcher.server.HideErrors))
+	if err == nil {
+		return fingerprint, nil
 	}
-	return fingerprint, nil
+	code := wire.BadRequest
+	if c.Policy.RejectUnknown && codec.IsUnknownMember(err) {
+		code = wire.Unimplemented // a newer replica may know the member
+	}
+	return fingerprint, wire.NewProblem(code, fmt.Sprintf("%.1000s", callerr.Text(err, c.dispatcher.server.HideErrors)))
 }
 
 func (c *call) Args() map[string]any { return codec.ArgsByName(c.args) }
