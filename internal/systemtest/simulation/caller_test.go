@@ -41,7 +41,7 @@ func (c *call) String() string { return fmt.Sprintf("call %d (%s)", c.number, c.
 
 func (w *world) newKey(m method, chosen bool) *key {
 	k := &key{method: m}
-	if chosen || m.keyed {
+	if chosen || m.keyed || w.deploy != nil {
 		k.chosen = fmt.Sprint("order-", len(w.keys))
 	}
 	w.keys = append(w.keys, k)
@@ -74,7 +74,7 @@ func (w *world) call(c *call) {
 
 	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), callKey{}, c))
 	defer cancel()
-	if k.chosen != "" && !k.method.keyed {
+	if k.chosen != "" && !k.method.keyed && (w.deploy == nil || w.rand.IntN(4) == 0) {
 		ctx = do.WithKey(ctx, k.chosen)
 	}
 	patience := w.upTo(pick(w, 100*time.Millisecond, 5*time.Second))
@@ -99,7 +99,8 @@ func (w *world) call(c *call) {
 
 	var result string
 	var err error
-	w.unlocked(func() { result, err = k.method.call(NewServiceClient(l.transport, opts...), ctx, k.chosen, c.amount) })
+	stub := w.newStub(c, l.transport, opts)
+	w.unlocked(func() { result, err = k.method.call(stub, ctx, k.chosen, c.amount) })
 	c.result, c.err, c.ended = result, err, time.Now()
 	w.note(k, "%v returns %q, %v", c, result, err)
 }

@@ -70,8 +70,12 @@ var causes = []error{do.ErrReplayed, do.ErrKeyReused, do.ErrOverloaded, context.
 // run" is checked after every stray request has landed.
 func (w *world) judge() {
 	for _, k := range w.keys {
-		w.judgeRuns(k)
-		w.judgeReplies(k)
+		if w.deploy != nil {
+			w.judgeDeploy(k)
+		} else {
+			w.judgeRuns(k)
+			w.judgeReplies(k)
+		}
 		for _, c := range k.calls {
 			w.judgeAttempts(c)
 			w.judgeEnding(c)
@@ -213,7 +217,7 @@ func (w *world) judgeOutcome(c *call) {
 	w.seen[string(got)]++
 	k := c.key
 	r := k.runIn(text)
-	if r == nil || r.ending != got || r.amount != c.amount || r.call != c && !k.method.stored || errors.Is(c.err, do.ErrNotRun) {
+	if r == nil || r.ending != got || r.amount != c.amount || r.call != c && !k.method.stored && w.deploy == nil || errors.Is(c.err, do.ErrNotRun) {
 		w.violate(k, wrongOutcome, "%v: %s", c, text)
 	}
 }

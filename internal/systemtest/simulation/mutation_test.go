@@ -34,6 +34,9 @@ var mutations = []mutation{
 	{"keeping the stamp in doubt", "internal/shared/retry/retry.go", "if !r.InDoubt {\n", "if true {\n"},
 	{"renewing the lease", "runtime/internal/server/admit/lease.go", "time.AfterFunc(c.Lease/3, renew)", "time.AfterFunc(time.Hour, renew)"},
 	{"freeing a claim that never ran", "runtime/internal/server/admit/admit.go", "a.pending.add(pendingWrite{claim: c})", ""},
+
+	{"the stub's word that a call runs once", "runtime/internal/server/versions.go", "r.Once && ", "false && "},
+	{"claiming the key that the stub sent", "runtime/internal/server/versions.go", "r.Key != r.OwnKey && ", "false && "},
 }
 
 var verdictLine = regexp.MustCompile(`violation in seed .*`)

@@ -34,7 +34,7 @@ func (w *world) start(place int) *process {
 	if p.store == nil {
 		p.store = w.newStore()
 	}
-	p.dispatcher = NewServiceDispatcher(body{w}, p, do.Lease(lease), do.WithLogger(slog.New(slog.DiscardHandler)))
+	p.dispatcher = w.newDispatcher(p, do.Lease(lease), do.WithLogger(slog.New(slog.DiscardHandler)))
 	w.note(nil, "server %d starts", place)
 	return p
 }

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dogen/dogen/internal/testkit/nextversion"
 	"github.com/dogen/dogen/runtime/do"
 )
 
 //go:generate go tool dogen
 
 // ErrDeclined is a declared error.
-var ErrDeclined = errors.New("declined")
+var ErrDeclined = nextversion.ErrDeclined
 
 // Service has each kind of method that memory can serve. Results and errors name
 // the run that made them.

@@ -42,6 +42,7 @@ type world struct {
 	shared                   *store     // with strict
 	servers                  []*process // the latest in each place
 	links                    []*link
+	deploy                   *deploy // nil unless two versions run side by side
 
 	keys  []*key
 	calls int
@@ -99,6 +100,7 @@ func (w *world) build() {
 	}
 	w.seen[string(w.storage)]++
 	w.note(nil, "%s; random keys are kept %v, chosen keys %v", w.storage, w.keepsRandom, w.keepsChosen)
+	w.startDeploy()
 	places := 1
 	if w.storage == strict {
 		w.shared, places = w.newStore(), 3
