@@ -19,9 +19,10 @@ type Dispatcher dispatch.Dispatcher
 // prefix may go before it.
 func (d *Dispatcher) Path() string { return (*dispatch.Dispatcher)(d).Path() }
 
-// Shutdown answers new calls "unavailable", waits for the running ones, and
-// closes all objects. If ctx ends first it returns its error, and the calls run
-// on. Close the ledger after it.
+// Shutdown makes [Dispatcher.Ready] false. After the [ShutdownDelay] it answers new
+// calls "unavailable", waits for the running ones, and closes all objects. If ctx
+// ends first it returns its error, and the calls and the closing run on. Close the
+// ledger after it.
 func (d *Dispatcher) Shutdown(ctx context.Context) error {
 	return (*dispatch.Dispatcher)(d).Shutdown(ctx)
 }

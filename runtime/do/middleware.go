@@ -1,6 +1,7 @@
 package do
 
 import (
+	"context"
 	"errors"
 	"net/http"
 
@@ -29,7 +30,19 @@ func (replayResult) applyToMiddleware(c *middleware.Config) { c.Policy.ReplayRes
 //
 // The handler's context outlives the caller's connection, and has [Key] and
 // [Caller]. Middleware panics if the ledger is nil or an option is out of range.
+// For one that can be shut down, use [NewDeduplicator].
 func Middleware(l ledger.Ledger, opts ...MiddlewareOption) func(http.Handler) http.Handler {
+	return NewDeduplicator(l, opts...).Wrap
+}
+
+// A Deduplicator is a [Middleware] with a readiness check and a Shutdown.
+type Deduplicator struct {
+	config middleware.Config
+	server *server.Server
+}
+
+// NewDeduplicator takes the same arguments as [Middleware], and panics as it does.
+func NewDeduplicator(l ledger.Ledger, opts ...MiddlewareOption) *Deduplicator {
 	config := middleware.Config{Config: server.DefaultConfig()}
 	for _, opt := range opts {
 		opt.applyToMiddleware(&config)
@@ -40,5 +53,17 @@ func Middleware(l ledger.Ledger, opts ...MiddlewareOption) func(http.Handler) ht
 	if config.Err != nil {
 		panic("do.Middleware: " + config.Err.Error())
 	}
-	return middleware.New(l, config)
+	return &Deduplicator{config: config, server: server.New(l, config.Config, nil)}
 }
+
+// Wrap is the middleware. All the handlers that it wraps share d's limits.
+func (d *Deduplicator) Wrap(next http.Handler) http.Handler {
+	return middleware.Wrap(d.server, &d.config, next)
+}
+
+// Ready reports whether d wants new requests, which it does until Shutdown is called.
+func (d *Deduplicator) Ready() bool { return d.server.Ready() }
+
+// Shutdown is as [Dispatcher.Shutdown]. Requests that pass through, such as a GET,
+// are neither refused nor waited for: [http.Server.Shutdown] does that.
+func (d *Deduplicator) Shutdown(ctx context.Context) error { return d.server.Shutdown(ctx) }

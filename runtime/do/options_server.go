@@ -80,6 +80,17 @@ func MaxInFlight(n int) HandlerOption {
 	}}
 }
 
+// MaxInFlightBytes bounds the bytes of the requests that are being served, and of the
+// replies that are being sent. The default is 256 MiB. A call that does not fit is
+// refused with [ErrOverloaded] before its body is read. The first 4 KiB of each call
+// are not counted, and a call that is larger than n is served if it comes alone.
+func MaxInFlightBytes(n int) HandlerOption {
+	return handlerOption{func(c *server.Config) {
+		c.MaxInFlightBytes = n
+		c.Check(policy.CheckPositive("do.MaxInFlightBytes", n))
+	}}
+}
+
 // Lease sets how long after a server dies the duplicates of its replay=result
 // calls keep waiting for them. The default is 15s. A live server renews the
 // lease three times in that span, however long the method takes.

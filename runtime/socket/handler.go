@@ -17,6 +17,7 @@ import (
 
 	"github.com/dogen/dogen/internal/shared/retry"
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/server/dispatch"
 )
 
 // An Upgrader holds the settings of a server's connections. Its zero value is
@@ -173,9 +174,16 @@ func (h *Handler) drainServer(server *http.Server) {
 
 // Shutdown tells clients to connect elsewhere, answers new calls "unavailable",
 // and waits until the running ones have ended and their replies are delivered.
-// It includes the [do.Dispatcher.Shutdown] of each dispatcher. If ctx ends first
-// it cuts the connections and returns ctx's error.
+// It includes the [do.Dispatcher.Shutdown] of each dispatcher, and begins with the
+// longest [do.ShutdownDelay] among them. If ctx ends first it cuts the connections
+// and returns ctx's error.
 func (h *Handler) Shutdown(ctx context.Context) error {
+	var dispatchers sync.WaitGroup
+	for _, d := range h.dispatchers {
+		dispatchers.Go(func() { (*dispatch.Dispatcher)(d).Server().Withdraw(ctx) })
+	}
+	dispatchers.Wait()
+
 	h.mu.Lock()
 	h.closed = true
 	sessions := slices.Collect(maps.Keys(h.sessions))
@@ -185,7 +193,6 @@ func (h *Handler) Shutdown(ctx context.Context) error {
 	}
 
 	errs := make([]error, len(h.dispatchers))
-	var dispatchers sync.WaitGroup
 	for i, d := range h.dispatchers {
 		dispatchers.Go(func() { errs[i] = d.Shutdown(ctx) })
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/inflight"
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/server"
 	"github.com/dogen/dogen/runtime/internal/server/dispatch"
@@ -58,6 +59,7 @@ type session struct {
 type job struct {
 	id      uint64
 	attempt message.Attempt
+	memory  inflight.Hold
 	ctx     context.Context
 	cancel  context.CancelFunc
 }
@@ -112,11 +114,22 @@ func (s *session) receiveCall(p prefix) error {
 		s.refuse(p.id, wire.NewProblem(wire.BadRequest, fmt.Sprintf("the call's headers are over the limit of %d bytes", maxHead)))
 		return skip(s.in, p.head+p.body)
 	}
-	head, body, err := readParts(s.in, p, s.config.MaxRequest)
+	j := &job{id: p.id, memory: s.dispatcher.Server().Hold()}
+	started := false
+	defer func() {
+		if !started {
+			j.memory.Release()
+		}
+	}()
+	// Without room the body is skipped, and the dispatcher finds the refusal in the hold.
+	limit := s.config.MaxRequest
+	if j.memory.Grow(int(min(p.body, int64(limit)))) != nil {
+		limit = 0
+	}
+	head, body, err := readParts(s.in, p, limit)
 	if err != nil {
 		return err
 	}
-	j := &job{id: p.id}
 	if err := decodeCall(head, &j.attempt); err != nil {
 		s.refuse(p.id, wire.NewProblem(wire.BadRequest, err.Error()))
 		return nil
@@ -127,12 +140,13 @@ func (s *session) receiveCall(p prefix) error {
 		j.attempt.Header = nil
 	}
 	j.ctx, j.cancel = context.WithCancel(s.values)
-	return s.start(j)
+	started, err = s.start(j)
+	return err
 }
 
 // start gives a job a goroutine to itself, once the client has read enough of
 // the earlier replies.
-func (s *session) start(j *job) error {
+func (s *session) start(j *job) (started bool, err error) {
 	s.mu.Lock()
 	for (len(s.out) >= maxBacklog || s.held > 0) && s.ended.Err() == nil {
 		s.paused.Store(true)
@@ -142,14 +156,14 @@ func (s *session) start(j *job) error {
 	switch {
 	case s.ended.Err() != nil:
 		s.mu.Unlock()
-		return s.ended.Err()
+		return false, s.ended.Err()
 	case s.running[j.id] != nil:
 		s.mu.Unlock()
-		return fmt.Errorf("the client sent call %d twice", j.id)
+		return false, fmt.Errorf("the client sent call %d twice", j.id)
 	case !s.refuseFrom.IsZero() && !time.Now().Before(s.refuseFrom):
 		s.mu.Unlock()
 		s.refuse(j.id, wire.NewProblem(wire.Unavailable, shuttingDown))
-		return nil
+		return false, nil
 	}
 	s.running[j.id] = j
 	s.mu.Unlock()
@@ -160,7 +174,7 @@ func (s *session) start(j *job) error {
 	default:
 		go s.work(j)
 	}
-	return nil
+	return true, nil
 }
 
 // work serves jobs until it is dismissed. A new goroutine for each would spend
@@ -187,10 +201,11 @@ func (s *session) dispatch(j *job) {
 		j.cancel()
 		s.mu.Lock()
 		s.queue(j.id, reply)
+		j.memory.Release()
 		delete(s.running, j.id)
 		s.unlockAndWrite(len(s.running) == 0)
 	}()
-	reply = new(s.dispatcher.Serve(j.ctx, j.attempt))
+	reply = new(s.dispatcher.ServeHeld(j.ctx, j.attempt, &j.memory))
 }
 
 // refuse answers a call that the dispatcher never sees.

@@ -18,40 +18,26 @@ func ReadBody(body io.Reader, length int64, limit int) ([]byte, error) {
 		return io.ReadAll(io.LimitReader(body, int64(min(limit, 1<<31-2))+1))
 	}
 	// The spare byte makes the read go on to the end, which frees the connection.
-	buf := make([]byte, length+1)
-	for n := 0; ; {
-		m, err := body.Read(buf[n:])
-		switch n += m; {
-		case errors.Is(err, io.EOF):
-			return buf[:n], nil
-		case err != nil:
-			return nil, err
-		case n == len(buf): // something before us has replaced the body
-			rest, err := ReadBody(body, -1, limit-n)
-			return append(buf, rest...), err
-		}
+	buf, err := fill(make([]byte, 0, length+1), body)
+	if err != nil || len(buf) < cap(buf) {
+		return buf, err
 	}
+	rest, err := ReadBody(body, -1, limit-len(buf)) // something before us has replaced the body
+	return append(buf, rest...), err
 }
 
-// ReadRequest reads the body of a request, which may have limit bytes.
-func ReadRequest(r *http.Request, limit int) ([]byte, *wire.Problem) {
-	if r.ContentLength > int64(limit) {
-		return nil, wire.RequestTooLarge(int64(limit))
+// fill reads until buf is at its capacity or the body ends. Unlike [io.ReadFull], it
+// tells a body that ended from one that broke off.
+func fill(buf []byte, body io.Reader) ([]byte, error) {
+	for len(buf) < cap(buf) {
+		n, err := body.Read(buf[len(buf):cap(buf)])
+		if buf = buf[:len(buf)+n]; errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
 	}
-	if r.Body == nil {
-		return nil, nil
-	}
-	body, err := ReadBody(r.Body, r.ContentLength, limit)
-	if cut, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, wire.RequestTooLarge(cut.Limit)
-	}
-	switch {
-	case err != nil:
-		return nil, wire.NewProblem(wire.Unavailable, "the request's body broke off")
-	case len(body) > limit:
-		return nil, wire.RequestTooLarge(int64(limit))
-	}
-	return body, nil
+	return buf, nil
 }
 
 // WriteReply writes a reply, with the marker that says that dogen wrote it.

@@ -13,24 +13,27 @@ import (
 // Config is a server's settings.
 type Config struct {
 	config.Common
-	Identify    func(context.Context, http.Header) (string, error)
-	Guards      []func(ctx context.Context, t message.Target, caller string, args map[string]any) error
-	HideErrors  bool
-	MaxStored   int
-	MaxInFlight int
-	Lease       time.Duration
-	Objects     objects.Limits
-	OnServe     config.Observers[Arrival, Report]
+	Identify         func(context.Context, http.Header) (string, error)
+	Guards           []func(ctx context.Context, t message.Target, caller string, args map[string]any) error
+	HideErrors       bool
+	MaxStored        int
+	MaxInFlight      int
+	MaxInFlightBytes int
+	ShutdownDelay    time.Duration
+	Lease            time.Duration
+	Objects          objects.Limits
+	OnServe          config.Observers[Arrival, Report]
 }
 
 // DefaultConfig returns the settings that hold without options.
 func DefaultConfig() Config {
 	return Config{
-		Common:      config.Default(),
-		MaxStored:   1 << 20,
-		MaxInFlight: 10_000,
-		Lease:       15 * time.Second,
-		Objects:     objects.Limits{Open: 10_000, Idle: time.Minute, Queue: 1000, Wait: 5 * time.Second},
+		Common:           config.Default(),
+		MaxStored:        1 << 20,
+		MaxInFlight:      10_000,
+		MaxInFlightBytes: 256 << 20,
+		Lease:            15 * time.Second,
+		Objects:          objects.Limits{Open: 10_000, Idle: time.Minute, Queue: 1000, Wait: 5 * time.Second},
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/dogen/dogen/internal/shared/policy"
 	"github.com/dogen/dogen/internal/shared/retry"
 	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/inflight"
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/scope"
 	"github.com/dogen/dogen/runtime/internal/server/admit"
@@ -30,6 +31,9 @@ type Request struct {
 	OwnKey string
 	// Shared, if set, is passed on to the calls that user code makes.
 	Shared *retry.Shared
+	// Memory counts what the request and its reply take. The front end grows it before
+	// it reads or decodes, and releases it once the reply has gone.
+	Memory inflight.Hold
 
 	// Instance is set to the open object before [Handler.Invoke], if the server has objects.
 	Instance any
@@ -45,7 +49,8 @@ type Request struct {
 // methods in this order. After a problem it skips to Reply.
 type Handler interface {
 	// Read reads and checks the rest of the request. It is called only when there
-	// is room, so that a request which is refused takes no memory.
+	// is room for one more call, and grows the request's Memory before it reads. So a
+	// request which is refused takes no memory.
 	Read() *wire.Problem
 	// Decode decodes the arguments, and returns their fingerprint. It may run user
 	// code, and may set the request's OwnKey.

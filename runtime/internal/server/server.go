@@ -9,9 +9,12 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"sync/atomic"
+	"time"
 
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/callerr"
+	"github.com/dogen/dogen/runtime/internal/inflight"
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/server/admit"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -21,6 +24,8 @@ import (
 type Server struct {
 	Config
 	hasLedger    bool
+	memory       *inflight.Budget
+	withdrawn    atomic.Pointer[time.Time] // when it stopped being ready
 	admitter     *admit.Admitter
 	declarations func() []callerr.Declaration
 	objects      *objectHost // nil unless it serves objects
@@ -29,21 +34,13 @@ type Server struct {
 // New returns a server. The ledger may be nil if no call is claimed, and
 // declarations if no error is declared.
 func New(l ledger.Ledger, config Config, declarations func() []callerr.Declaration) *Server {
-	s := &Server{Config: config, hasLedger: l != nil, declarations: declarations}
+	s := &Server{Config: config, hasLedger: l != nil, declarations: declarations, memory: inflight.NewBudget(config.MaxInFlightBytes)}
 	s.admitter = admit.New(l, admit.Config{Lease: s.Lease, MaxStored: s.MaxStored, MaxInFlight: s.MaxInFlight, Logger: s.ErrorLog})
 	return s
 }
 
-// Shutdown refuses new calls, waits for the running ones, and closes all objects.
-func (s *Server) Shutdown(ctx context.Context) error {
-	if err := s.admitter.Drain(ctx); err != nil {
-		return err
-	}
-	if s.objects != nil {
-		s.objects.pool.CloseAll()
-	}
-	return s.admitter.Close(ctx)
-}
+// Hold returns the hold that a request needs. Its front end releases it.
+func (s *Server) Hold() inflight.Hold { return s.memory.Hold() }
 
 // ProblemOf returns the problem document for an error from user code.
 func (s *Server) ProblemOf(code string, err error) *wire.Problem {

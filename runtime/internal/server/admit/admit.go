@@ -126,6 +126,9 @@ func (a *Admitter) Admit(conn context.Context, r *Request, run Invoke) (d Decisi
 			// Another arrival was running, so "did not run" would mislead.
 			d.Problem = InProgress()
 			return d
+		case err != nil && r.Policy.Transactional && CutOff(ctx):
+			d.Problem = CallerGone()
+			return d
 		case err != nil:
 			d.Problem = a.refusal(ctx, err)
 			return d
@@ -133,7 +136,7 @@ func (a *Admitter) Admit(conn context.Context, r *Request, run Invoke) (d Decisi
 		if d.Replay, d.Problem = answer(c, record); d.Problem == nil || d.Problem.Code != wire.InProgress || c.Stamp.IsZero() {
 			return d
 		}
-		if retry.Sleep(conn, pause); conn.Err() != nil || ctx.Err() != nil || a.closing() {
+		if retry.Sleep(conn, pause); conn.Err() != nil || ctx.Err() != nil || a.Closing() {
 			return d
 		}
 		d.Problem = nil
@@ -249,7 +252,9 @@ func (a *Admitter) transact(ctx context.Context, c ledger.Claim, run Invoke, d *
 	})
 	d.Ran, d.Ledger = ran, d.Ledger+time.Since(began)-running
 	if err != nil && d.Ran {
-		a.logFailure(ctx, err)
+		if !CutOff(ctx) { // a transaction ends with its caller's deadline, however healthy the ledger
+			a.logFailure(ctx, err)
+		}
 		d.Problem = unrecorded()
 	}
 	return record, err
@@ -287,6 +292,13 @@ func (a *Admitter) refusal(ctx context.Context, err error) *wire.Problem {
 		return wire.NewProblem(wire.Overloaded, "the ledger has no room for this call")
 	}
 	return wire.NewProblem(wire.Unavailable, "the ledger cannot answer")
+}
+
+// CutOff reports whether a method's context has ended or is past its deadline. A
+// connection that was given the deadline may notice it before the context does.
+func CutOff(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
 }
 
 // CallerGone is the answer to an attempt whose caller is no longer waiting.

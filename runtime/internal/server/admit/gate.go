@@ -40,7 +40,8 @@ func (g *Gate) Leave() {
 	}
 }
 
-func (g *Gate) closing() bool { return g.state.Load() >= closed }
+// Closing reports whether the gate is closed.
+func (g *Gate) Closing() bool { return g.state.Load() >= closed }
 
 // Drain closes the gate and waits for the calls inside.
 func (g *Gate) Drain(ctx context.Context) error {

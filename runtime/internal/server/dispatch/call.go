@@ -22,12 +22,15 @@ type call struct {
 	dispatcher *Dispatcher
 	method     *service.Method                // nil if the service has no such method
 	readBody   func() ([]byte, *wire.Problem) // nil if the attempt has its body already
+	uncounted  int                            // the bytes of such a body that Memory does not hold yet
+	read       bool
 	args       any
 	reply      message.Reply
 }
 
 func (d *Dispatcher) newCall(a message.Attempt) *call {
 	c := &call{dispatcher: d}
+	c.Memory = d.server.Hold()
 	c.Attempt, c.Instance, c.Observed = a, d.impl.Value, message.Target{Service: d.service.Name, Object: a.Object}
 	if a.Service == d.service.Name {
 		if c.method = d.service.Methods[a.Method]; c.method != nil {
@@ -39,10 +42,14 @@ func (d *Dispatcher) newCall(a message.Attempt) *call {
 
 func (c *call) Read() (p *wire.Problem) {
 	if c.readBody != nil {
-		if c.Body, p = c.readBody(); p != nil {
-			return p
-		}
+		c.Body, p = c.readBody()
+	} else {
+		p = c.Memory.Grow(c.uncounted)
 	}
+	if p != nil {
+		return p
+	}
+	c.read = true
 	s := c.dispatcher.server
 	switch {
 	case c.method == nil:
@@ -102,9 +109,13 @@ func (c *call) methodFailed(ctx context.Context, err error) admit.Result {
 		return c.Failure(p, true)
 	}
 	// A method that was cut off by its context may have stopped anywhere.
-	p.Ran, p.Doubt = true, doubt || ctx.Err() != nil && errors.Is(err, ctx.Err())
+	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
 	declared := p.Status == http.StatusBadRequest
-	return c.Failure(p, c.Policy.Transactional && !declared)
+	// One caller's timeout is not the outcome of a key that may run again. Drivers and
+	// other services report it in words of their own, so any undeclared error counts.
+	runAgain := c.Policy.Retryable && c.Policy.UsesLedger() && !c.Policy.Transactional && (stopped || !declared && admit.CutOff(ctx))
+	p.Ran, p.Doubt = true, doubt || stopped || runAgain
+	return c.Failure(p, runAgain || c.Policy.Transactional && !declared)
 }
 
 func (c *call) Fail(p *wire.Problem) wire.Outcome {
@@ -124,5 +135,6 @@ func (c *call) Reply(d admit.Decision) (code string) {
 			}
 		}
 	}
+	c.Memory.Add(len(c.reply.Body))
 	return c.reply.Code
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/dogen/dogen/runtime/internal/inflight"
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/server"
 	"github.com/dogen/dogen/runtime/internal/service"
@@ -58,6 +59,9 @@ func checkServable(s *service.Service, impl Implementation, l ledger.Ledger) err
 // Config returns the dispatcher's settings, which must not be changed.
 func (d *Dispatcher) Config() *server.Config { return &d.server.Config }
 
+// Server returns the dispatcher's pipeline.
+func (d *Dispatcher) Server() *server.Server { return d.server }
+
 // Path returns the pattern to mount the dispatcher on.
 func (d *Dispatcher) Path() string { return "/" + d.service.Name + "/" }
 
@@ -67,6 +71,19 @@ func (d *Dispatcher) Shutdown(ctx context.Context) error { return d.server.Shutd
 // Serve answers an attempt that has arrived whole.
 func (d *Dispatcher) Serve(ctx context.Context, a message.Attempt) message.Reply {
 	c := d.newCall(a)
+	defer c.Memory.Release()
+	c.uncounted = len(a.Body)
+	d.server.Serve(ctx, &c.Request, c)
+	return c.reply
+}
+
+// ServeHeld is [Dispatcher.Serve] for a transport that grew a hold before it read the
+// body, and left the body out if that was refused. The hold then covers the reply too,
+// until the transport releases it.
+func (d *Dispatcher) ServeHeld(ctx context.Context, a message.Attempt, hold *inflight.Hold) message.Reply {
+	c := d.newCall(a)
+	c.Memory = *hold
+	defer func() { *hold = c.Memory }()
 	d.server.Serve(ctx, &c.Request, c)
 	return c.reply
 }

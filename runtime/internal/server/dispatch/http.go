@@ -18,6 +18,7 @@ func (d *Dispatcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	badHeader := httpwire.ReadAttempt(&a, r.Header)
 
 	c := d.newCall(a)
+	defer c.Memory.Release()
 	c.readBody = func() ([]byte, *wire.Problem) {
 		switch encoding := httpwire.First(r.Header, "Content-Encoding"); {
 		case r.Method != http.MethodPost:
@@ -30,8 +31,16 @@ func (d *Dispatcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		case badHeader != nil:
 			return nil, wire.BadRequestf("%v", badHeader)
 		}
-		return httpwire.ReadRequest(r, d.server.MaxRequest)
+		return httpwire.ReadRequest(r, d.server.MaxRequest, &c.Memory)
 	}
 	d.server.Serve(r.Context(), &c.Request, c)
-	httpwire.WriteReply(w, c.reply)
+	if d.server.Draining() {
+		httpwire.AskToClose(w)
+	}
+	if c.read {
+		httpwire.WriteReply(w, c.reply)
+		return
+	}
+	c.Memory.Release() // what was read is garbage, and the caller may be slow to stop sending
+	httpwire.WriteRefusal(w, r, c.reply, d.server.MaxRequest)
 }

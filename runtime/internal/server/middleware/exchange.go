@@ -24,6 +24,7 @@ type exchange struct {
 	w         http.ResponseWriter
 	r         *http.Request
 	badHeader error
+	read      bool
 	recorder  *recorder
 	failure   *wire.Problem // takes the place of the handler's response
 }
@@ -47,7 +48,8 @@ func (x *exchange) Read() (p *wire.Problem) {
 	if x.badHeader != nil {
 		return wire.BadRequestf("%v", x.badHeader)
 	}
-	x.Body, p = httpwire.ReadRequest(x.r, x.server.MaxRequest)
+	x.Body, p = httpwire.ReadRequest(x.r, x.server.MaxRequest, &x.Memory)
+	x.read = p == nil
 	return p
 }
 
@@ -107,11 +109,19 @@ func (x *exchange) Reply(d admit.Decision) (code string) {
 		x.recorder.resetHeader()
 		d.Problem = x.failure
 	}
+	if !d.Ran && x.server.Draining() {
+		httpwire.AskToClose(x.w)
+	}
 	switch {
+	case !x.read:
+		x.Memory.Release() // what was read is garbage, and the caller may be slow to stop sending
+		httpwire.WriteRefusal(x.w, x.r, message.ProblemReply(d.Problem), x.server.MaxRequest)
+		return d.Problem.Code
 	case d.Problem != nil:
 		httpwire.WriteReply(x.w, message.ProblemReply(d.Problem))
 		return d.Problem.Code
 	case d.Replay != nil:
+		x.Memory.Add(len(d.Replay.Body))
 		maps.Copy(x.w.Header(), d.Replay.Header)
 		x.w.Header()[wire.HeaderReplayed] = httpwire.ValueTrue
 		x.w.WriteHeader(d.Replay.Status)

@@ -10,7 +10,6 @@ import (
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/scope"
 	"github.com/dogen/dogen/runtime/internal/server"
-	"github.com/dogen/dogen/runtime/ledger"
 )
 
 // Config is a middleware's settings.
@@ -20,12 +19,9 @@ type Config struct {
 	Policy     policy.Policy
 }
 
-// New returns what do.Middleware describes.
-func New(l ledger.Ledger, config Config) func(http.Handler) http.Handler {
-	s := server.New(l, config.Config, nil)
-	return func(next http.Handler) http.Handler {
-		return &middleware{server: s, idempotent: config.Idempotent, policy: config.Policy, next: next}
-	}
+// Wrap returns a handler that takes the requests for next through s.
+func Wrap(s *server.Server, config *Config, next http.Handler) http.Handler {
+	return &middleware{server: s, idempotent: config.Idempotent, policy: config.Policy, next: next}
 }
 
 type middleware struct {
@@ -44,6 +40,8 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.passThrough()
 		return
 	}
+	x.Memory = m.server.Hold()
+	defer x.Memory.Release()
 	x.recorder = newRecorder(w, m.policy.ReplayResult, m.server.MaxStored)
 	m.server.Serve(r.Context(), &x.Request, x)
 }

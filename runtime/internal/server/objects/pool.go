@@ -184,8 +184,30 @@ func (p *Pool[T]) closeIdle() {
 	p.timer = nil
 }
 
-// CloseAll closes every object. No call may be using one.
-func (p *Pool[T]) CloseAll() {
+// CloseAll closes every object. No call may be using one. If ctx ends first it
+// returns its error, and the closing goes on.
+func (p *Pool[T]) CloseAll(ctx context.Context) error {
+	p.mu.Lock()
+	open := len(p.objects)
+	p.mu.Unlock()
+	if open == 0 {
+		p.closeAll()
+		return nil
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		p.closeAll()
+	}()
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (p *Pool[T]) closeAll() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.idle.Len() > 0 {
