@@ -164,7 +164,7 @@ func (u *unit) checkError(e model.Error, pos token.Pos) error {
 }
 
 // namedError resolves an argument of //do:errors.
-func (u *unit) namedError(name inherit.ErrorName) (model.Error, error) {
+func (u *unit) namedError(name inherit.Reference) (model.Error, error) {
 	qualifier, ident := directive.SplitError(name.Text)
 	path, err := u.errorPackage(name, qualifier)
 	if err != nil {
@@ -198,7 +198,7 @@ func (u *unit) namedError(name inherit.ErrorName) (model.Error, error) {
 
 // errorPackage returns the import path that qualifier stands for. Go forbids
 // an import that only a comment uses, so the file need not have one.
-func (u *unit) errorPackage(name inherit.ErrorName, qualifier string) (string, error) {
+func (u *unit) errorPackage(name inherit.Reference, qualifier string) (string, error) {
 	if qualifier == "" {
 		return name.Package, nil
 	}

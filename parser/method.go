@@ -76,10 +76,7 @@ func (u *unit) checkValue(iface *model.Interface, v *types.Var, method token.Pos
 		}
 		return
 	}
-	for _, f := range u.wire.Check(v.Type(), v.Pos()) {
-		u.diags = append(u.diags, model.Diagnostic{Pos: u.fset.Position(pos), Message: what + ": " + f.Message, Warning: f.Warning})
-		u.explainBroken(f.Broken)
-	}
+	u.faults.Add(pos, what, u.wire.Check(v.Type(), v.Pos()))
 }
 
 func isContext(t types.Type) bool {

@@ -5,6 +5,7 @@ package parser
 import (
 	"context"
 	"go/token"
+	"go/types"
 	"strings"
 
 	"github.com/dogen/dogen/internal/gen/inherit"
@@ -25,7 +26,7 @@ type Config struct {
 // Diagnostics. The error is for packages that cannot be listed or read. Load
 // ignores earlier output, and errors that no annotated interface reaches.
 func Load(ctx context.Context, cfg Config, patterns ...string) (*model.Program, error) {
-	l := &loader{ctx: ctx, dir: cfg.Dir, fset: token.NewFileSet()}
+	l := &loader{ctx: ctx, dir: cfg.Dir, fset: token.NewFileSet(), vouched: map[types.Object]bool{}}
 	if len(cfg.Tags) > 0 {
 		l.flags = []string{"-tags=" + strings.Join(cfg.Tags, ",")}
 	}
@@ -38,7 +39,7 @@ func Load(ctx context.Context, cfg Config, patterns ...string) (*model.Program, 
 	if err := l.loadImports(folders); err != nil {
 		return nil, err
 	}
-	program := &model.Program{Fset: l.fset}
+	program := &model.Program{Fset: l.fset, Vouched: l.vouched}
 	for _, f := range folders {
 		program.Packages = append(program.Packages, l.packages(f)...)
 		program.Stale = append(program.Stale, f.stale()...)
@@ -61,6 +62,7 @@ type loader struct {
 	fset     *token.FileSet
 	resolver *inherit.Resolver
 	imports  imports
+	vouched  map[types.Object]bool
 	diags    model.Diagnostics
 }
 

@@ -25,6 +25,7 @@ type unit struct {
 	tested   *types.Package // for external tests, the package with its own tests
 	typeErrs []types.Error
 	wire     *jsontype.Checker
+	faults   jsontype.Tally // of the types of parameters and results
 }
 
 // packages returns the annotated packages of a folder: its own, its external
@@ -42,6 +43,7 @@ func (l *loader) packages(f *folder) []*model.Package {
 			return nil
 		}
 		tested = u.pkg
+		vouches := u.readVouches()
 		for _, src := range f.files(r) {
 			if len(src.annotated) == 0 {
 				continue
@@ -52,6 +54,8 @@ func (l *loader) packages(f *folder) []*model.Package {
 			pkg := pkgs[len(pkgs)-1]
 			pkg.Files = append(pkg.Files, u.file(src))
 		}
+		u.reportFaults()
+		u.settleVouches(vouches, f.files(r))
 	}
 	for _, pkg := range pkgs {
 		l.checkClashes(pkg)

@@ -5,7 +5,6 @@ import (
 	"go/types"
 	"slices"
 
-	"github.com/dogen/dogen/internal/gen/directive"
 	"github.com/dogen/dogen/internal/gen/inherit"
 	"github.com/dogen/dogen/internal/gen/model"
 	"github.com/dogen/dogen/internal/shared/policy"
@@ -33,13 +32,38 @@ type method struct {
 
 func (m method) String() string { return m.Service + "." + m.Name }
 
-func (c *checker) exportServices() {
-	if !slices.ContainsFunc(c.directives, func(d *directive.File) bool { return len(d.On) > 0 }) {
-		return
+// An embeddingFact is on an interface that passes directives on to those that embed it.
+type embeddingFact struct{ Summary inherit.Summary }
+
+func (*embeddingFact) AFact() {}
+
+func (*embeddingFact) String() string { return "embedding" }
+
+// importSummary implements [inherit.Importer].
+func (c *checker) importSummary(embedded ast.Expr) *inherit.Summary {
+	name, ok := c.object(embedded).(*types.TypeName)
+	if !ok || name.Pkg() == nil || name.Pkg() == c.Pkg {
+		return nil
 	}
-	resolver := inherit.New(c.Fset, inherit.LocateByPosition(c.Fset, c.Pkg))
-	resolver.Add(c.Pkg.Path(), c.Files)
+	var fact embeddingFact
+	if iface, ok := name.Type().Underlying().(*types.Interface); ok && !c.ImportObjectFact(name, &fact) {
+		for m := range iface.Methods() {
+			fact.Summary.Methods = append(fact.Summary.Methods, inherit.MethodSummary{Name: m.Name()})
+		}
+	}
+	return &fact.Summary
+}
+
+func (c *checker) exportServices() {
+	resolver := inherit.ForPackage(c.Fset, c.Pkg.Path(), c.Files, c.importSummary)
 	for _, name := range c.Pkg.Scope().Names() {
+		obj, ok := c.Pkg.Scope().Lookup(name).(*types.TypeName)
+		if !ok || !types.IsInterface(obj.Type()) {
+			continue
+		}
+		if summary := resolver.Summarize(c.Pkg.Path(), name); summary != nil && obj.Exported() {
+			c.ExportObjectFact(obj, &embeddingFact{*summary})
+		}
 		iface, _ := resolver.Resolve(c.Pkg.Path(), name) // what is wrong with it is the generator's to say
 		if iface == nil {
 			continue
@@ -52,7 +76,7 @@ func (c *checker) exportServices() {
 			}
 			methods = append(methods, known)
 		}
-		c.ExportObjectFact(c.Pkg.Scope().Lookup(name), &serviceFact{Methods: methods})
+		c.ExportObjectFact(obj, &serviceFact{Methods: methods})
 		if client, ok := c.Pkg.Scope().Lookup(model.APIOf(name).Client).(*types.TypeName); ok {
 			c.ExportObjectFact(client, &serviceFact{Methods: methods, Client: true})
 		}

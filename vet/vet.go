@@ -27,7 +27,7 @@ var Analyzer = &analysis.Analyzer{
 	Name:      "dogen",
 	Doc:       "report retries that multiply, misused idempotency keys, and orchestrators that are not deterministic",
 	URL:       "https://" + modulePath + "/blob/main/docs/reference/vet.md",
-	FactTypes: []analysis.Fact{new(serviceFact), new(callsFact), new(effectsFact)},
+	FactTypes: []analysis.Fact{new(serviceFact), new(embeddingFact), new(callsFact), new(effectsFact)},
 	Run:       run,
 }
 
@@ -35,7 +35,6 @@ var Analyzer = &analysis.Analyzer{
 type checker struct {
 	*analysis.Pass
 	*index
-	directives    []*directive.File
 	ignores       []*ignore
 	findings      map[findingKey]pending
 	bound         map[*types.Var]ast.Expr // a closure's parameters, at the call being checked
@@ -96,7 +95,6 @@ func run(pass *analysis.Pass) (any, error) {
 func (c *checker) readDirectives() {
 	for _, file := range c.Files {
 		d := directive.Scan(file)
-		c.directives = append(c.directives, d)
 		for _, p := range d.Problems {
 			c.Report(analysis.Diagnostic{Pos: p.Pos, Category: "directive", Message: p.Message})
 		}

@@ -38,6 +38,7 @@ Directives:
   //do:transactional [false]  interface, method  its record and SQL commit together
   //do:key in.OrderID         method             this value is the idempotency key
   //do:errors fs.ErrNotExist  interface          more errors that keep their identity
+  //do:vouch sdk.Order.Extra  interface          this type or field is not checked
   //do:name shop.Cart         interface          the name on the wire
   //do:object                 interface          also generate a namespace of objects
   //do:orchestrator           function           dogen vet checks it is deterministic

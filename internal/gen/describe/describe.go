@@ -15,7 +15,7 @@ import (
 // API describes the services of a program that has no errors. It leaves out
 // those in test files, which no deployed program serves.
 func API(program *model.Program) (*shape.API, error) {
-	b := &builder{api: &shape.API{Types: map[shape.TypeID]*shape.Definition{}}, sources: newSources(program)}
+	b := &builder{api: &shape.API{Types: map[shape.TypeID]*shape.Definition{}}, sources: newSources(program), vouched: program.Vouched}
 	for _, pkg := range program.Packages {
 		for _, file := range pkg.Files {
 			if strings.HasSuffix(file.Path, "_test.go") {
@@ -32,6 +32,7 @@ func API(program *model.Program) (*shape.API, error) {
 type builder struct {
 	api     *shape.API
 	sources *sources
+	vouched map[types.Object]bool
 }
 
 func (b *builder) service(iface *model.Interface) shape.Service {

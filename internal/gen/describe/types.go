@@ -56,8 +56,9 @@ func (b *builder) typeOf(t types.Type) *shape.Type {
 	}
 	if b.api.Types[id] == nil {
 		def := &shape.Definition{
-			Names:  []string{types.TypeString(named, (*types.Package).Name), types.TypeString(named, lastTwo), string(id)},
-			Source: b.sources.of(named.Obj()),
+			Names:   []string{types.TypeString(named, (*types.Package).Name), types.TypeString(named, lastTwo), string(id)},
+			Vouched: b.vouched[named.Obj()],
+			Source:  b.sources.of(named.Obj()),
 		}
 		b.api.Types[id] = def // first, since the type may reach itself
 		def.Type = b.encoding(named)
@@ -102,6 +103,9 @@ func marshaler(method *types.Func) *shape.Type {
 
 // structure describes a type as encoding/json takes it apart by reflection.
 func (b *builder) structure(t types.Type) *shape.Type {
+	if jsontype.Unsendable(t) && !types.Identical(t, errorType) {
+		return &shape.Type{Kind: shape.Unsendable}
+	}
 	switch u := t.Underlying().(type) {
 	case *types.Pointer:
 		return &shape.Type{Kind: shape.Pointer, Elem: b.typeOf(u.Elem())}
@@ -161,6 +165,7 @@ func (b *builder) fields(s *types.Struct) []shape.Field {
 			Name: f.Name, Type: b.typeOf(t),
 			OmitZero: f.OmitZero, OmitEmpty: f.OmitEmpty && canBeEmpty(t), Quoted: f.Quoted && canBeQuoted(t),
 			ViaPointer: slices.ContainsFunc(f.Path, jsontype.IsPointer),
+			Vouched:    b.vouched[f.Var.Origin()],
 			Source:     b.sources.of(f.Var.Origin()),
 		})
 	}

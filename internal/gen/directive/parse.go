@@ -22,6 +22,7 @@ var kinds = map[string]struct {
 	"transactional": {onInterface | onMethod, func(l *line) { l.flag(model.Transactional) }},
 	"key":           {onMethod, (*line).key},
 	"errors":        {onInterface, (*line).errors},
+	"vouch":         {onInterface, (*line).vouch},
 	"name":          {onInterface, (*line).name},
 	"object":        {onInterface, func(l *line) { l.bare(&l.set.Object) }},
 	"orchestrator":  {onFunction, func(l *line) { l.bare(&l.set.Orchestrator) }},
@@ -164,6 +165,19 @@ func (l *line) errors() {
 			continue
 		}
 		l.set.Errors = append(l.set.Errors, word)
+	}
+}
+
+func (l *line) vouch() {
+	if len(l.words) == 0 {
+		l.problemf(l.Slash, "//do:vouch names nothing; list types or fields, as in //do:vouch shop.Status shop.Order.Extra")
+	}
+	for _, word := range l.words {
+		if !token.IsIdentifier(word.Text[strings.LastIndex(word.Text, ".")+1:]) || strings.ContainsAny(word.Text, ",*[") {
+			l.problemf(word.Pos, "//do:vouch cannot use %q; write names such as shop.Status or shop.Order.Extra, with spaces between them", word.Text)
+			continue
+		}
+		l.set.Vouches = append(l.set.Vouches, word)
 	}
 }
 

@@ -25,6 +25,7 @@ type Set struct {
 	Key          Word // Text is "" without //do:key
 	Name         Word // Text is "" without //do:name
 	Errors       []Word
+	Vouches      []Word
 	Object       bool
 	Orchestrator bool
 }

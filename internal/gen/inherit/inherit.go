@@ -1,10 +1,7 @@
 // Package inherit works out each method's retry policy from the directives on the
 // method, on its interface, and on the interfaces that embed that one.
-// It reads syntax only, so an analysis pass can use it on its own files:
-//
-//	r := inherit.New(pass.Fset, inherit.LocateByPosition(pass.Fset, pass.Pkg))
-//	r.Add(pass.Pkg.Path(), pass.Files)
-//	iface, diagnostics := r.Resolve(obj.Pkg().Path(), obj.Name())
+// It reads syntax only. The generator lets it read other packages from disk, and
+// an analysis pass gives it a [Summary] of each interface that they declare.
 //
 // The nearest directive wins, setting by setting. If Shop embeds Cart, which
 // declares Add, then Add's directives beat Cart's, which beat Shop's.
@@ -24,9 +21,10 @@ import (
 // Resolver resolves interfaces, and remembers the files that it has read. It
 // is not safe for concurrent use.
 type Resolver struct {
-	fset    *token.FileSet
-	locate  Locator
-	sources map[string]*source
+	fset     *token.FileSet
+	locate   Locator
+	imported Importer // if it is set, no file is read
+	sources  map[string]*source
 }
 
 // New returns a Resolver that adds the files that it parses to fset.
@@ -51,7 +49,8 @@ type Interface struct {
 	Doc      string
 	Object   bool
 	Methods  []Method // in source order
-	Errors   []ErrorName
+	Errors   []Reference
+	Vouches  []Reference
 	Specs    []*ast.TypeSpec // its declaration, and those of all that it embeds
 	Homes    []string        // the other packages whose annotated interfaces it embeds
 }
@@ -74,8 +73,8 @@ type Key struct {
 	Pos    token.Pos
 }
 
-// ErrorName is an argument of //do:errors, with the file that gives it meaning.
-type ErrorName struct {
+// Reference is an argument of //do:errors or //do:vouch, with the file that gives it meaning.
+type Reference struct {
 	directive.Word
 	File    *ast.File
 	Package string // the import path of File's package
@@ -102,7 +101,10 @@ func (r *Resolver) Resolve(path, name string) (*Interface, model.Diagnostics) {
 			iface.Homes = append(iface.Homes, home)
 		}
 		for _, word := range part.directives.On[part.spec].Errors {
-			iface.Errors = append(iface.Errors, ErrorName{word, part.file, part.pkg.path})
+			iface.Errors = append(iface.Errors, Reference{word, part.file, part.pkg.path})
+		}
+		for _, word := range part.directives.On[part.spec].Vouches {
+			iface.Vouches = append(iface.Vouches, Reference{word, part.file, part.pkg.path})
 		}
 	}
 	for _, name := range f.order {

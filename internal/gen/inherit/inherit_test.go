@@ -16,8 +16,7 @@ import (
 	"github.com/dogen/dogen/internal/testkit/testmodule"
 )
 
-// TestOrigins resolves an interface from what an analysis pass has: its own
-// syntax, and its imports as export data.
+// TestOrigins resolves an interface that embeds one from a package on disk.
 func TestOrigins(t *testing.T) {
 	module := testmodule.New(t)
 	testmodule.Write(t, filepath.Join(module, "base", "base.go"), []byte(`package base
@@ -36,7 +35,9 @@ type Shop interface{ base.Cart }`))
 		t.Fatal(err)
 	}
 	pass := pkgs[0]
-	r := inherit.New(pass.Fset, inherit.LocateByPosition(pass.Fset, pass.Types))
+	r := inherit.New(pass.Fset, func(string) (string, []string) {
+		return "base", []string{filepath.Join(module, "base", "base.go")}
+	})
 	r.Add(pass.PkgPath, pass.Syntax)
 	shop, diags := r.Resolve(pass.PkgPath, "Shop")
 	if len(diags) != 1 || !diags[0].Warning || !strings.HasPrefix(diags[0].Message, "timeout is not changed for Add") {

@@ -3,12 +3,10 @@ package inherit
 import (
 	"bytes"
 	"go/ast"
-	"go/build"
 	"go/parser"
 	"go/token"
 	"go/types"
 	"os"
-	"path/filepath"
 	"strconv"
 
 	"github.com/dogen/dogen/internal/gen/directive"
@@ -17,39 +15,6 @@ import (
 // A Locator returns the name and the Go files of the package with an import
 // path, or nothing if it does not know them.
 type Locator func(path string) (name string, files []string)
-
-// LocateByPosition returns a Locator for pkg's dependencies that asks no go
-// command, for use in an analysis pass. It looks where the type checker says
-// that their declarations are.
-func LocateByPosition(fset *token.FileSet, pkg *types.Package) Locator {
-	known := map[string]*types.Package{}
-	var visit func(*types.Package)
-	visit = func(p *types.Package) {
-		if known[p.Path()] == nil {
-			known[p.Path()] = p
-			for _, imported := range p.Imports() {
-				visit(imported)
-			}
-		}
-	}
-	visit(pkg)
-	return func(path string) (name string, files []string) {
-		p := known[path]
-		if p == nil || p.Scope().Len() == 0 {
-			return "", nil
-		}
-		first := p.Scope().Lookup(p.Scope().Names()[0])
-		dir := filepath.Dir(fset.Position(first.Pos()).Filename)
-		if rel, err := filepath.Rel("$GOROOT", dir); err == nil && filepath.IsLocal(rel) {
-			dir = filepath.Join(build.Default.GOROOT, rel)
-		}
-		found, _ := build.ImportDir(dir, 0) // with an error it still lists what it could read
-		for _, file := range append(found.GoFiles, found.CgoFiles...) {
-			files = append(files, filepath.Join(dir, file))
-		}
-		return p.Name(), files
-	}
-}
 
 // source is the syntax of one package, read as far as it was needed.
 type source struct {
@@ -111,6 +76,11 @@ func (r *Resolver) lookup(path, name string) *decl {
 
 // embedded finds the declaration that a type expression in d names.
 func (r *Resolver) embedded(d *decl, expr ast.Expr) *decl {
+	if r.imported != nil {
+		if summary := r.imported(expr); summary != nil {
+			return summary.decl()
+		}
+	}
 	switch expr := ast.Unparen(expr).(type) {
 	case *ast.IndexExpr:
 		return r.embedded(d, expr.X)

@@ -11,27 +11,18 @@ import (
 	"strings"
 )
 
-// Finding is a part of a type that would not arrive as it was sent.
-type Finding struct {
-	Message string // with the path to that part, and what to write instead
-	Warning bool   // the rest of the value still arrives
-
-	// Broken is set if the part does not compile. It is where that part is
-	// declared, or where Check was told that the whole is.
-	Broken token.Pos
-}
-
-// Checker checks types. It skips those that it has already passed, so a run is
-// linear in the number of types, and each warning is given once.
+// Checker checks types. It skips those in which it has already found nothing.
 type Checker struct {
-	home   string
-	passed map[visit]bool
+	home    string
+	passed  map[visit]bool
+	vouches map[string]bool // by name; true once a check has met it
+	vouched map[types.Object]bool
 }
 
 // NewChecker returns a Checker whose messages are read in the package with the
 // import path home.
 func NewChecker(home string) *Checker {
-	return &Checker{home: home, passed: map[visit]bool{}}
+	return &Checker{home: home, passed: map[visit]bool{}, vouches: map[string]bool{}, vouched: map[types.Object]bool{}}
 }
 
 // Check checks the type of a parameter or result declared at pos.
@@ -48,7 +39,7 @@ func (c *Checker) CheckError(t types.Type, pos token.Pos) []Finding {
 func (c *Checker) check(t types.Type, at site) []Finding {
 	w := &walk{Checker: c, seen: map[visit]bool{}}
 	w.value(t, at)
-	if !slices.ContainsFunc(w.findings, func(f Finding) bool { return !f.Warning }) {
+	if len(w.findings) == 0 {
 		maps.Copy(c.passed, w.seen)
 	}
 	return w.findings
@@ -62,6 +53,7 @@ type site struct {
 	addressable bool // encoding/json can call a pointer's methods when it encodes
 	pointee     bool // it is reached directly through a pointer
 	errorFields bool
+	foreign     string // the nearest field on the path that another package declares
 }
 
 // visit identifies what has been checked.
@@ -82,12 +74,12 @@ type walk struct {
 }
 
 func (w *walk) value(t types.Type, at site) {
-	if w.endless {
+	if w.endless || w.vouchesForType(t) {
 		return
 	}
 	if at.depth > maxDepth {
 		w.endless = true
-		w.report(false, "its type is nested without end; give it a fixed depth")
+		w.findings = append(w.findings, Finding{Message: "its type is nested without end; give it a fixed depth", Cause: w.name(t)})
 		return
 	}
 	switch u := types.Unalias(t).(type) {
@@ -122,7 +114,8 @@ func (w *walk) structure(t types.Type, at site) {
 			if named, ok := t.(interface{ Obj() *types.TypeName }); ok {
 				at.pos = named.Obj().Pos()
 			}
-			w.findings = append(w.findings, Finding{Message: strings.TrimSpace(at.path + " has a type that does not compile"), Broken: at.pos})
+			message := strings.TrimSpace(at.path + " has a type that does not compile")
+			w.findings = append(w.findings, Finding{Message: message, Cause: fmt.Sprint(at.pos), Depth: at.depth, Broken: at.pos})
 		case u.Kind() == types.UnsafePointer:
 			w.refuse(t, at, "which means nothing in another process; send the data that it points to")
 		case u.Info()&types.IsComplex != 0:
@@ -162,14 +155,18 @@ const streamAdvice = "which cannot be sent twice; use []byte"
 
 func (w *walk) fields(t types.Type, s *types.Struct, at site) {
 	var sent, dropped []Field
+	vouched := false
 	for _, f := range Fields(s) {
-		if f.Dropped == "" {
+		switch {
+		case w.vouchesForField(f.owner(t), f.Var):
+			vouched = true
+		case f.Dropped == "":
 			sent = append(sent, f)
-		} else {
+		default:
 			dropped = append(dropped, f)
 		}
 	}
-	if len(sent) == 0 && len(dropped) > 0 {
+	if len(sent) == 0 && len(dropped) > 0 && !vouched {
 		if isStream(t) {
 			w.refuse(t, at, streamAdvice)
 		} else {
@@ -179,15 +176,15 @@ func (w *walk) fields(t types.Type, s *types.Struct, at site) {
 		return
 	}
 	for _, f := range dropped {
-		w.drop(t, at, f.Selector(), f.Dropped)
+		w.drop(t, at, f, f.Dropped)
 	}
 	for _, f := range sent {
-		inner := w.into(t, at, "."+f.Selector(), at.addressable || slices.ContainsFunc(f.Path, IsPointer))
-		inner.pos = f.Var.Pos()
+		inner := w.intoField(t, at, f)
 		steps := append(slices.Clip(f.Path), f.Var)
 		switch i := slices.IndexFunc(steps, func(v *types.Var) bool { return IsPointer(v) && !v.Exported() }); {
 		case i >= 0:
-			w.report(false, "%s is behind an embedded pointer to the unexported %s, which JSON cannot allocate; embed it by value", inner.path, steps[i].Name())
+			w.report(false, inner, fieldCause(t, f), inner.foreign, inner.path,
+				" is behind an embedded pointer to the unexported "+steps[i].Name()+", which JSON cannot allocate; embed it by value")
 		case at.errorFields && len(f.Path) == 0 && types.Identical(f.Var.Type(), errorType):
 		default:
 			w.value(f.Var.Type(), inner)
@@ -204,42 +201,16 @@ func (w *walk) into(t types.Type, at site, step string, addressable bool) site {
 	if path != "" || step != "[]" {
 		path = strings.TrimPrefix(path+step, ".")
 	}
-	return site{path: path, pos: at.pos, depth: at.depth + 1, addressable: addressable}
+	return site{path: path, pos: at.pos, depth: at.depth + 1, addressable: addressable, foreign: at.foreign}
 }
 
-func (w *walk) name(t types.Type) string {
-	return types.TypeString(t, func(p *types.Package) string {
-		if p.Path() == w.home {
-			return ""
+func (w *walk) intoField(t types.Type, at site, f Field) site {
+	inner := w.into(t, at, "."+f.Selector(), at.addressable || slices.ContainsFunc(f.Path, IsPointer))
+	inner.pos = f.Var.Pos()
+	if owner := declaration(f.owner(t)); owner != nil {
+		if inner.foreign = w.foreignName(owner); inner.foreign != "" {
+			inner.foreign += "." + f.Var.Name()
 		}
-		return p.Name()
-	})
-}
-
-// subject starts a message: "Document.Body is an io.Reader".
-func (w *walk) subject(t types.Type, at site) string {
-	name, article := w.name(t), "a"
-	if strings.ContainsRune("aeioAEIO", rune(name[0])) || strings.HasPrefix(name, "un") {
-		article = "an"
 	}
-	if at.path == "" {
-		return fmt.Sprintf("it holds %s %s", article, name)
-	}
-	return fmt.Sprintf("%s is %s %s", at.path, article, name)
-}
-
-func (w *walk) refuse(t types.Type, at site, format string, args ...any) {
-	w.report(false, "%s, %s", w.subject(t, at), fmt.Sprintf(format, args...))
-}
-
-func (w *walk) warn(t types.Type, at site, format string, args ...any) {
-	w.report(true, "%s, %s", w.subject(t, at), fmt.Sprintf(format, args...))
-}
-
-func (w *walk) drop(t types.Type, at site, field, why string) {
-	w.report(true, "%s will not be sent, because %s", w.into(t, at, "."+field, false).path, why)
-}
-
-func (w *walk) report(warning bool, format string, args ...any) {
-	w.findings = append(w.findings, Finding{Message: fmt.Sprintf(format, args...), Warning: warning})
+	return inner
 }

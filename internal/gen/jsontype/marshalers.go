@@ -2,6 +2,7 @@ package jsontype
 
 import (
 	"go/types"
+	"slices"
 	"strings"
 
 	"github.com/dogen/dogen/internal/shared/jsonrule"
@@ -34,8 +35,19 @@ func (w *walk) marshals(t types.Type, at site) bool {
 		// A lone UnmarshalJSON usually accepts the plain form and more.
 		return w.oneWay(t, at, dec.name, "M"+strings.TrimPrefix(dec.name, "Unm"), dec.name == jsonrule.UnmarshalText && !Is(t, types.IsString))
 	}
+	if !slices.Equal(enc.index, dec.index) {
+		w.warn(t, at, "which %s but %s, so it may not read what it writes; declare both", enc.origin(t), dec.origin(t))
+	}
 	w.promoted(t, at, enc, dec)
 	return true
+}
+
+// origin says how t comes by the method.
+func (m method) origin(t types.Type) string {
+	if len(m.index) == 0 {
+		return "declares " + m.name
+	}
+	return "gets " + m.name + " from its embedded " + t.Underlying().(*types.Struct).Field(m.index[0]).Name()
 }
 
 // oneWay reports a type that has a method and lacks its inverse.
@@ -60,15 +72,16 @@ func (w *walk) promoted(t types.Type, at site, enc, dec method) {
 		}
 		outer = field.Type()
 	}
-	outer, prefix := t, ""
+	outer = t
+	var path []*types.Var
 	for _, i := range enc.index {
 		s := Deref(outer).Underlying().(*types.Struct)
 		for other := range s.Fields() {
-			if other != s.Field(i) && !holdsNothing(other) {
-				w.drop(t, at, prefix+other.Name(), "the "+enc.name+" of the embedded "+s.Field(i).Name()+" stands for the whole struct")
+			if f := (Field{Var: other, Path: path}); other != s.Field(i) && !holdsNothing(other) && !w.vouchesForField(f.owner(t), other) {
+				w.drop(t, at, f, "the "+enc.name+" of the embedded "+s.Field(i).Name()+" stands for the whole struct")
 			}
 		}
-		outer, prefix = s.Field(i).Type(), prefix+s.Field(i).Name()+"."
+		outer, path = s.Field(i).Type(), append(path, s.Field(i))
 	}
 }
 

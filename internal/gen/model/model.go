@@ -15,6 +15,8 @@ type Program struct {
 	Stale       []string   // dogen's own outputs whose source is gone or has no directive
 	Diagnostics Diagnostics
 
+	Vouched map[types.Object]bool // the type names and fields that //do:vouch has let through
+
 	Fset    *token.FileSet      // holds the positions of the types below
 	GoFiles map[string][]string // by import path, the files of Packages and of all that they import, without tests
 }

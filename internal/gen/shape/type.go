@@ -29,6 +29,10 @@ const (
 	TypeParam Kind = "typeparam" // a type parameter of the service, which ID names
 	Cause     Kind = "cause"     // a declared error's field of type error: null, with its text sent apart
 
+	// Unsendable is a type that JSON cannot carry, such as a function, in something that
+	// //do:vouch names. It is null, or the call fails.
+	Unsendable Kind = "unsendable"
+
 	Text   Kind = "text"   // a string, by the MarshalText or UnmarshalText of the type that ID names
 	Custom Kind = "custom" // any JSON, by the MarshalJSON or UnmarshalJSON of the type that ID names
 )
@@ -98,7 +102,8 @@ type Field struct {
 	// out when that is nil.
 	ViaPointer bool `json:",omitzero"`
 
-	Source Source `json:"-"`
+	Vouched bool   `json:"-"` // //do:vouch names it, so its type is unchecked
+	Source  Source `json:"-"`
 }
 
 // Definition is a named type. Each instance of a generic type has its own.
@@ -107,8 +112,9 @@ type Definition struct {
 
 	// Names holds ever longer names, for an output that needs distinct ones:
 	// models.User, shop/models.User, and last the ID.
-	Names  []string `json:"-"`
-	Source Source   `json:"-"`
+	Names   []string `json:"-"`
+	Vouched bool     `json:"-"` // //do:vouch names it, so it is unchecked
+	Source  Source   `json:"-"`
 }
 
 // Resolve returns what t is defined as if it is Named, and otherwise t.

@@ -27,7 +27,7 @@ func (w *writer) notNil(t *shape.Type, dir shape.Direction) *schema {
 		s := &schema{Type: objectKind}
 		for _, f := range t.Fields {
 			omits := f.OmitZero || f.OmitEmpty
-			s.add(f.Name, dir == reply && !omits && !f.ViaPointer, w.field(f, dir, omits).withDoc(f.Source.Doc))
+			s.add(f.Name, dir == reply && !omits && !f.ViaPointer, w.field(f, dir, omits).vouchedIf(f.Vouched).withDoc(f.Source.Doc))
 		}
 		return s
 	case shape.Pointer:
@@ -56,7 +56,15 @@ func (w *writer) reference(def *shape.Definition, dir shape.Direction) *schema {
 	for _, name := range def.Names {
 		names = append(names, name+suffix)
 	}
-	return &schema{Ref: w.schemas.get(func() *schema { return w.schemaOf(def.Type, dir).withDoc(def.Source.Doc) }, names...)}
+	return &schema{Ref: w.schemas.get(func() *schema { return w.schemaOf(def.Type, dir).vouchedIf(def.Vouched).withDoc(def.Source.Doc) }, names...)}
+}
+
+// vouchedIf adds a note to the schema of what //do:vouch names, and returns s.
+func (s *schema) vouchedIf(vouched bool) *schema {
+	if vouched {
+		s.Description = paragraphs(s.Description, "The service's author vouches for its JSON, which dogen has not checked.")
+	}
+	return s
 }
 
 func sameBothWays(t *shape.Type) bool {
@@ -121,6 +129,8 @@ func leaf(t *shape.Type) *schema {
 		return &schema{Type: numberKind}
 	case shape.Cause:
 		return &schema{Type: nullKind}
+	case shape.Unsendable:
+		return &schema{Type: nullKind, Description: "JSON cannot carry its Go type, so leave it out."}
 	case shape.Custom:
 		return &schema{Description: "Its JSON is up to its own methods."}
 	}
