@@ -66,8 +66,8 @@ var (
 	ErrFull = errors.New("the ledger is full")
 )
 
-// A Digest is the first half of a SHA-256 hash. A ledger sees no caller, key or
-// argument in any other form.
+// A Digest is the first half of a SHA-256 hash. A ledger sees arguments in no other
+// form, and callers and keys only if the server puts them into [Claim.Label].
 type Digest [16]byte
 
 // A Claim asks for the right to run one call.
@@ -92,6 +92,10 @@ type Claim struct {
 	TakeOver bool
 	// Object, unless zero, is what [Transactor.Transact] locks.
 	Object Digest
+	// Label tells an operator which call this is. It is at most 4 KiB of printable
+	// ASCII, and is set only with a lease. An [Inspector] keeps it until the record
+	// is finished; another ledger may ignore it.
+	Label string
 }
 
 // MaxAhead is how far ahead of the store's clock a stamp may be. A record

@@ -38,6 +38,7 @@ type Memory struct {
 	index    index
 	records  slab
 	outcomes map[slot][]byte
+	labels   map[slot]string // of the calls that are running, so not counted against maxBytes
 	random   keyKind
 	chosen   keyKind
 }
@@ -60,7 +61,7 @@ func NewMemory(opts ...MemoryOption) *Memory {
 	if err := errors.Join(config.periods.Validate(), policy.CheckPositive("MaxBytes", config.maxBytes)); err != nil {
 		panic("ledger.NewMemory: " + err.Error())
 	}
-	m := &Memory{maxBytes: config.maxBytes, outcomes: map[slot][]byte{}}
+	m := &Memory{maxBytes: config.maxBytes, outcomes: map[slot][]byte{}, labels: map[slot]string{}}
 	m.index.seed, m.index.records = maphash.MakeSeed(), &m.records
 	start := retention.FirstHorizon()
 	m.clock = start + 1
@@ -90,6 +91,9 @@ func (m *Memory) Claim(_ context.Context, c Claim) (Record, error) {
 	s := m.records.add(r)
 	m.index.add(s)
 	k.queue.add(s, r.date)
+	if c.Label != "" {
+		m.labels[s] = c.Label
+	}
 	return Record{State: Yours, Fingerprint: c.Fingerprint}, nil
 }
 
@@ -148,6 +152,7 @@ func (m *Memory) Finish(_ context.Context, c Claim, outcome []byte) error {
 		m.outcomes[s] = outcome
 	}
 	r.finished, r.leaseEnd = true, 0
+	delete(m.labels, s)
 	return nil
 }
 
@@ -235,6 +240,7 @@ func (m *Memory) remove(s slot) {
 		k.bytes -= outcomeCost + len(outcome)
 		delete(m.outcomes, s)
 	}
+	delete(m.labels, s)
 	m.index.remove(s)
 	k.queue.remove(s)
 	m.records.remove(s)

@@ -28,7 +28,8 @@ type Config struct {
 // For each, open must make an empty store and arrange with t.Cleanup to remove
 // it. It returns a ledger on that store, or several if replicas can share it:
 // the suite then spreads its calls over them. A [ledger.Transactor] gets further
-// checks, which create a table named ledgertest_effects.
+// checks, which create a table named ledgertest_effects, and so does a
+// [ledger.Inspector].
 func Run(t *testing.T, open func(t *testing.T, config Config) []ledger.Ledger) {
 	for _, check := range checks {
 		t.Run(check.name, func(t *testing.T) {
@@ -38,7 +39,7 @@ func Run(t *testing.T, open func(t *testing.T, config Config) []ledger.Ledger) {
 	}
 }
 
-var checks = slices.Concat(claimChecks, horizonChecks, raceChecks, transactChecks)
+var checks = slices.Concat(claimChecks, horizonChecks, raceChecks, transactChecks, settleChecks)
 
 type check struct {
 	name string
