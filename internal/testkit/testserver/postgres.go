@@ -39,36 +39,11 @@ func StartPostgres(t testing.TB, settings ...string) *Postgres {
 	return p
 }
 
-var shared struct {
-	sync.Mutex
-	server *Postgres
-}
-
 // SharedPostgres returns the one server of this test binary, which the first
 // use starts. The package's TestMain must call [Run].
 func SharedPostgres(t testing.TB) *Postgres {
 	t.Helper()
-	shared.Lock()
-	defer shared.Unlock()
-	if shared.server == nil {
-		shared.server = newPostgres(t, nil)
-	}
-	return shared.server
-}
-
-// Run wraps a package's tests so that the shared server is removed after them:
-//
-//	func TestMain(m *testing.M) { goleak.VerifyTestMain(testserver.Run(m)) }
-func Run(m *testing.M) interface{ Run() int } { return runner{m} }
-
-type runner struct{ m *testing.M }
-
-func (r runner) Run() int {
-	code := r.m.Run()
-	if shared.server != nil {
-		shared.server.remove()
-	}
-	return code
+	return share(func() *Postgres { return newPostgres(t, nil) })
 }
 
 func newPostgres(t testing.TB, settings []string) *Postgres {
