@@ -66,6 +66,7 @@ func newError(target message.Target, e client.Ending) error {
 	if e.InDoubt {
 		failure.Cause, failure.First = callerr.TextOnly(failure.Cause), callerr.TextOnly(failure.First)
 	}
+	failure.Cause, failure.First = callerr.Unmarked(failure.Cause), callerr.Unmarked(failure.First)
 	return failure
 }
 
@@ -110,10 +111,7 @@ func (e *Error) Is(target error) bool {
 
 // As finds target among the error's causes.
 func (e *Error) As(target any) bool {
-	if _, isMark := target.(**callerr.TryAgainError); isMark {
-		return false // a method that passes this failure on has not asked for a retry
-	}
-	return errors.As(e.Cause, target) || errors.As(e.First, target)
+	return errors.As(callerr.Unmarked(e.Cause), target) || errors.As(callerr.Unmarked(e.First), target)
 }
 
 // TryAgain is what a method returns when it did nothing and wants to be retried,

@@ -109,12 +109,15 @@ func h2c() *http.Transport {
 // net/http would answer these resets by sending again by itself.
 var resetCodes = map[string]byte{"PROTOCOL_ERROR": 1, "REFUSED_STREAM": 7}
 
+// Only one of them proves that the server ignored the request.
+var resetClasses = map[string]error{"PROTOCOL_ERROR": do.ErrOutcomeUnknown, "REFUSED_STREAM": do.ErrNotRun}
+
 func TestAPeerThatResetsEveryStream(t *testing.T) {
 	for name, code := range resetCodes {
 		t.Run(name, func(t *testing.T) {
 			url, streams := resetter(t, code)
 			c := probe.NewProbeClient(do.HTTP(url, do.WithHTTPClient(&http.Client{Transport: h2c()})), quick)
-			sendertest.WantClass(t, sendertest.Err(c.Once(t.Context(), 0)), do.ErrOutcomeUnknown)
+			sendertest.WantClass(t, sendertest.Err(c.Once(t.Context(), 0)), resetClasses[name])
 			equal(t, "streams", streams.Load(), 5)
 		})
 	}

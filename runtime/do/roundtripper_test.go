@@ -159,7 +159,11 @@ func TestTheRoundTripperOwnsEverySend(t *testing.T) {
 		for name, code := range resetCodes {
 			t.Run(method+" "+name, func(t *testing.T) {
 				url, streams := resetter(t, code)
-				sendertest.WantClass(t, sendertest.Err(fetch(t.Context(), h2c(), method, url, nil)), do.ErrOutcomeUnknown)
+				class, want := do.ErrOutcomeUnknown, want
+				if name == "REFUSED_STREAM" && method != "GET" { // of a request without a body, net/http keeps the reason to itself
+					class, want = do.ErrNotRun, 5
+				}
+				sendertest.WantClass(t, sendertest.Err(fetch(t.Context(), h2c(), method, url, nil)), class)
 				equal(t, "streams", streams.Load(), want)
 			})
 		}

@@ -16,7 +16,8 @@ import (
 // A Sender moves one attempt to [Dispatcher.Serve] and brings the reply back. It
 // sends at most once, returns when ctx ends, and is safe for concurrent use.
 //
-// An error puts the call in doubt, unless it is marked with [NotSent].
+// An error puts the call in doubt, unless it is marked with [NotSent], [Refused] or
+// [Misconfigured]. The mark may be wrapped, but not joined with other errors.
 type Sender interface {
 	Send(ctx context.Context, a *Attempt) (*Reply, error)
 }
@@ -63,13 +64,27 @@ type Reply struct {
 	Foreign bool
 }
 
-// NotSent marks a [Sender]'s error as one that proves that no byte of the
-// attempt can have reached a server.
-func NotSent(err error) error {
-	if err == nil {
+// NotSent marks a [Sender]'s error as one that proves that no server has processed
+// the attempt, or ever will. The stub retries. To make it pause first, mark the error
+// that [TryAgain] returns.
+func NotSent(err error) error { return markNotSent(callerr.NotSentError{Err: err}) }
+
+// Refused is [NotSent] for an attempt that the stub must not retry, such as one whose
+// credentials a gateway has rejected. An orchestrator waits, and sends it again later.
+func Refused(err error) error { return markNotSent(callerr.NotSentError{Err: err, Final: true}) }
+
+// Misconfigured is [Refused] for a sender that cannot send until the program is mended,
+// such as one with a malformed address. An orchestrator's run stops without an outcome,
+// so that a later deployment can take it up.
+func Misconfigured(err error) error {
+	return markNotSent(callerr.NotSentError{Err: err, Final: true, Misconfigured: true})
+}
+
+func markNotSent(mark callerr.NotSentError) error {
+	if mark.Err == nil {
 		return nil
 	}
-	return callerr.NotSent(err)
+	return &mark
 }
 
 // usersSender shows a [Sender] the runtime's attempts in their public form.

@@ -70,6 +70,9 @@ func (b *branch) sendUntilDone(ctx context.Context, s *step, c *scope.Call) reco
 		doubt := sent.MayHaveRun || !since.IsZero()
 		b.writeStep(s, record{Kind: kindPostponed, Doubt: doubt, Error: &storedError{Text: sent.Err.Error()}})
 		b.exitIfHalted()
+		if sent.Misconfigured {
+			b.abort(sent.Err)
+		}
 
 		half := stepBackoff.Ceiling(tries) / 2
 		pause := max(half+retry.Jitter(half), sent.After)

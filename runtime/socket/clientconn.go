@@ -159,19 +159,15 @@ func (c *clientConn) failAll(cause error) {
 	if !c.retired {
 		c.retired, c.brokeAt = true, time.Now()
 	}
-	var answer *message.Reply
+	unsent := do.NotSent(cause)
 	if r, ok := cause.(*handshakeError); ok { //nolint:errorlint // this connection's own, not one inside a hook's error
-		answer = r.reply()
+		unsent = r.mark()
 	}
-	for id, w := range c.pending {
-		switch {
-		case id <= c.written:
+	for id := range c.pending {
+		if id <= c.written {
 			c.complete(id, cause)
-		case answer != nil:
-			w.reply = answer
-			c.complete(id, nil)
-		default:
-			c.complete(id, do.NotSent(cause))
+		} else {
+			c.complete(id, unsent)
 		}
 	}
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/internal/client"
-	"github.com/dogen/dogen/runtime/internal/message"
 )
 
 const dialTimeout = 15 * time.Second
@@ -54,9 +53,9 @@ func (d Dialer) NewTransport(baseURL string, opts ...do.TransportOption) *do.Tra
 	base, err := url.Parse(baseURL)
 	switch {
 	case err != nil || base.Host == "" || !isWebScheme(base.Scheme):
-		return newTransport(misconfigured("the URL given to socket.NewTransport is not of the form http://host:port/base or https://host/base"), opts)
+		return newTransport(nil, opts, errors.New("the URL given to socket.NewTransport is not of the form http://host:port/base or https://host/base"))
 	case d.PingInterval < 0:
-		return newTransport(misconfigured("the PingInterval of a socket.Dialer must not be negative"), opts)
+		return newTransport(nil, opts, errors.New("the PingInterval of a socket.Dialer must not be negative"))
 	}
 	direct := http.Client{Transport: &http.Transport{
 		Proxy:             http.ProxyFromEnvironment,
@@ -68,28 +67,19 @@ func (d Dialer) NewTransport(baseURL string, opts ...do.TransportOption) *do.Tra
 	}
 	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	d.HTTPClient, d.PingInterval = &direct, cmp.Or(d.PingInterval, defaultPingInterval)
-	return newTransport(&sender{dialer: d, base: base, routes: map[string]*route{}}, opts)
+	return newTransport(&sender{dialer: d, base: base, routes: map[string]*route{}}, opts, nil)
 }
 
 // newTransport is [do.NewTransport] for a sender that speaks the runtime's own messages.
-func newTransport(s client.Sender, opts []do.TransportOption) *do.Transport {
+// If err is set, every call fails unsent with it.
+func newTransport(s client.Sender, opts []do.TransportOption, err error) *do.Transport {
 	config := (*client.Transport)(do.NewTransport(nil, opts...)).Config()
+	config.Check(err)
 	return (*do.Transport)(client.NewTransport(s, *config))
 }
 
 func isWebScheme(scheme string) bool {
 	return scheme == "http" || scheme == "https" || scheme == "ws" || scheme == "wss"
-}
-
-// misconfigured is a sender that refuses every call with its text.
-type misconfigured string
-
-func (m misconfigured) Send(context.Context, message.Attempt) (message.Reply, error) {
-	return message.ProblemReply(wire.NewProblem(wire.BadRequest, string(m))), nil
-}
-
-func problemReply(p *wire.Problem) *message.Reply {
-	return new(message.ProblemReply(p))
 }
 
 // dial makes one handshake.
@@ -144,21 +134,17 @@ func (r *handshakeError) Error() string {
 	return text
 }
 
-// reply turns the HTTP status into the reply that a dispatcher would give, if the
-// status tells the stub not to retry, or to wait first. Otherwise it returns nil.
-func (r *handshakeError) reply() *message.Reply {
-	code := wire.Unavailable
-	switch {
-	case r.status == http.StatusUnauthorized:
-		code = wire.Unauthenticated
-	case r.status == http.StatusForbidden:
-		code = wire.Forbidden
-	case r.status == http.StatusTooManyRequests:
-		code = wire.Overloaded
-	case r.after == 0:
-		return nil
+// mark tells the stub what the status asks of it: not to retry, or to wait first.
+func (r *handshakeError) mark() error {
+	var err error = r
+	if r.after > 0 {
+		err = do.TryAgain(err, r.after)
 	}
-	p := wire.NewProblem(code, r.Error())
-	p.RetryAfter = wire.CeilMicros(r.after)
-	return problemReply(p)
+	switch r.status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return do.Refused(err)
+	case http.StatusTooManyRequests:
+		return do.Refused(fmt.Errorf("%w: %w", do.ErrOverloaded, err))
+	}
+	return do.NotSent(err)
 }

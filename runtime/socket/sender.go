@@ -2,14 +2,13 @@ package socket
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"sync"
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/retry"
-	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/internal/message"
 )
@@ -46,7 +45,7 @@ type route struct {
 
 func (s *sender) Send(ctx context.Context, a message.Attempt) (message.Reply, error) {
 	if len(a.Body) > maxBody {
-		return misconfigured("the arguments take more than 1 GiB").Send(ctx, a)
+		return message.Reply{}, do.Misconfigured(errors.New("the arguments take more than 1 GiB, whatever do.MaxRequestBytes allows"))
 	}
 	began := time.Now()
 	var rejectedBy *clientConn
@@ -64,7 +63,7 @@ func (s *sender) Send(ctx context.Context, a message.Attempt) (message.Reply, er
 		if err != nil {
 			return message.Reply{}, err
 		}
-		if isReplicaFailure(reply) {
+		if reply.BlamesReplica() {
 			s.switchReplica(a.Service, c)
 		}
 		return *reply, nil
@@ -129,16 +128,6 @@ func (s *sender) connect(c *clientConn, target string, pause time.Duration) {
 	// Callers do not wait for run to return: closing a TLS connection can block.
 	context.AfterFunc(c.ended, func() { c.failAll(fmt.Errorf("the connection broke: %w", context.Cause(c.ended))) })
 	c.run(ws, s.dialer.PingInterval)
-}
-
-// isReplicaFailure reports whether another replica might have served the attempt:
-// this one is shutting down, has lost its ledger, or is of an older version.
-func isReplicaFailure(reply *message.Reply) bool {
-	if reply.Status != http.StatusServiceUnavailable && reply.Status != http.StatusNotFound {
-		return false
-	}
-	p, err := wire.DecodeProblem(reply.Body)
-	return err == nil && !p.Released // a method's own do.TryAgain says nothing of its replica
 }
 
 // switchReplica retires a connection, so that the retry passes the load balancer

@@ -280,29 +280,31 @@ func TestRefusedHandshakes(t *testing.T) {
 	for _, c := range []struct {
 		handler  http.Handler
 		text     string
-		code     string
 		attempts int
 	}{
-		{status(401), "status 401", "unauthenticated", 1},
-		{status(403), "status 403", "forbidden", 1},
-		{status(429), "status 429", "overloaded", 1},
-		{status(503, "Retry-After", "3600"), "no time for a retry", "unavailable", 1},
-		{status(502), "status 502", "", 5},
-		{status(200), "status 200", "", 5},
-		{status(307, "Location", "/elsewhere"), "status 307", "", 5},
-		{dispatcher(new(probe.Impl)), "socket.NewHandler", "", 5},
+		{status(401), "status 401", 1},
+		{status(403), "status 403", 1},
+		{status(429), "status 429", 1},
+		{status(503, "Retry-After", "3600"), "no time for a retry", 1},
+		{status(502), "status 502", 5},
+		{status(200), "status 200", 5},
+		{status(307, "Location", "/elsewhere"), "status 307", 5},
+		{dispatcher(new(probe.Impl)), "socket.NewHandler", 5},
 		{http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if ws, err := websocket.Accept(w, r, nil); err == nil {
 				_ = ws.CloseNow()
 			}
-		}), "does not speak dogen.v1", "", 5},
+		}), "does not speak dogen.v1", 5},
 	} {
 		t.Run(c.text, func(t *testing.T) {
 			test(t, func(r *rig) {
 				r.serve(c.handler)
 				err := sendertest.Err(r.client().Once(r.Context(), 0))
 				wantText(r.T, err, do.ErrNotRun, c.text)
-				_ = sendertest.WantFailure(r, err, c.code, c.attempts)
+				_ = sendertest.WantFailure(r, err, "", c.attempts) // no dispatcher answered
+				if overloaded := errors.Is(err, do.ErrOverloaded); overloaded != (c.text == "status 429") {
+					r.Errorf("matches ErrOverloaded: %v", overloaded)
+				}
 				r.want("dials", r.dialed(), c.attempts)
 			})
 		})

@@ -196,7 +196,7 @@ func (s *session) dispatch(j *job) {
 		if reply == nil {
 			p := wire.AfterRun(wire.OutcomeUnknown, "the server's goroutine ended without a reply")
 			p.Retry = true
-			reply = problemReply(p)
+			reply = new(message.ProblemReply(p))
 		}
 		j.cancel()
 		s.mu.Lock()
@@ -210,7 +210,7 @@ func (s *session) dispatch(j *job) {
 
 // refuse answers a call that the dispatcher never sees.
 func (s *session) refuse(id uint64, p *wire.Problem) {
-	reply := problemReply(p)
+	reply := new(message.ProblemReply(p))
 	s.mu.Lock()
 	s.queue(id, reply)
 	s.unlockAndWrite(false)

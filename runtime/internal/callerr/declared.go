@@ -118,7 +118,7 @@ func restoreAll(described []wire.Declared, declarations []Declaration) []error {
 		switch {
 		case i < 0:
 		case declarations[i].Sentinel != nil:
-			sentinels = append(sentinels, declarations[i].Sentinel)
+			sentinels = append(sentinels, Unmarked(declarations[i].Sentinel)) // var ErrBusy = do.TryAgain(…)
 		case declarations[i].Type != nil:
 			if err := restoreValue(one, declarations[i].Type); err != nil {
 				values = append(values, err)

@@ -45,7 +45,7 @@ func (c *stepCall) send(ctx context.Context, key string, inDoubtSince time.Time,
 	e = c.transport.Attempts(ctx, c.first.Target, c.retry, func(ctx context.Context, try retry.Try, header http.Header) Verdict {
 		try.NoRetry = try.NoRetry || again
 		v := c.exchange(ctx, try, header)
-		c.entered, sent.After = c.entered || v.Entered, v.After
+		c.entered, sent.After, sent.Misconfigured = c.entered || v.Entered, v.After, v.Misconfigured
 		return v
 	})
 	// The run's later sends are retries already, and retries do not multiply.

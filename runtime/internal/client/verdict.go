@@ -16,15 +16,21 @@ type Verdict struct {
 	retry.Verdict
 	Code     string // of the problem document
 	Replayed bool
+	// Misconfigured says that the sender cannot send until the program is mended.
+	Misconfigured bool
 }
 
 // JudgeError returns the verdict on an attempt that got no reply.
 func JudgeError(err error) Verdict {
-	v := retry.Verdict{Kind: retry.Doubt, Retry: true, Err: err}
-	if callerr.IsNotSent(err) {
-		v.Kind = retry.NotRun
+	mark := callerr.AsNotSent(err)
+	if mark == nil {
+		return Verdict{Verdict: retry.Verdict{Kind: retry.Doubt, Retry: true, Err: err}}
 	}
-	return Verdict{Verdict: v}
+	v := retry.Verdict{Kind: retry.NotRun, Retry: !mark.Final, Err: err}
+	if again, ok := errors.AsType[*callerr.TryAgainError](mark.Err); ok {
+		v.After = again.After
+	}
+	return Verdict{Verdict: v, Misconfigured: mark.Misconfigured}
 }
 
 // JudgeForeign returns the verdict on a reply that no dispatcher wrote. Whatever

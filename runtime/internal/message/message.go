@@ -48,6 +48,16 @@ type Reply struct {
 	Code string
 }
 
+// BlamesReplica reports whether another replica might have served the attempt: this
+// one is shutting down, has lost its ledger, or is of an older version.
+func (r *Reply) BlamesReplica() bool {
+	if r.Status != http.StatusServiceUnavailable && r.Status != http.StatusNotFound {
+		return false
+	}
+	p, err := wire.DecodeProblem(r.Body)
+	return err == nil && !p.Released // a method's own do.TryAgain says nothing of its replica
+}
+
 // ProblemReply returns the reply that carries a problem document.
 func ProblemReply(p *wire.Problem) Reply {
 	return Reply{Status: p.Status, Body: p.Encode(), RetryAfter: p.Pause(), Code: p.Code}

@@ -89,6 +89,8 @@ type Sent struct {
 	MayHaveRun bool
 	Transient  bool          // Err says nothing about the call itself, and may pass
 	After      time.Duration // the least pause that the server asked for
+	// Misconfigured says that the sender is at fault, as [Call.Misconfigured] does of the stub.
+	Misconfigured bool
 }
 
 type key struct{}

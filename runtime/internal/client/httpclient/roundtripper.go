@@ -45,12 +45,11 @@ type roundTripper struct {
 	policy    policy.Policy
 	routes    httpwire.Routes
 	hosts     []string
+	peers     peers
 }
 
 // CloseIdleConnections lets [http.Client.CloseIdleConnections] reach next.
-func (rt *roundTripper) CloseIdleConnections() {
-	(&http.Client{Transport: rt.next}).CloseIdleConnections()
-}
+func (rt *roundTripper) CloseIdleConnections() { closeIdle(rt.next) }
 
 // A fetch is one request and its attempts.
 type fetch struct {
@@ -160,12 +159,13 @@ func (f *fetch) exchange(ctx context.Context, try retry.Try, header http.Header)
 	if err != nil {
 		return client.Verdict{Verdict: retry.Verdict{Kind: retry.NotRun, Err: err}}
 	}
-	response, err := f.sendOnce(request)
+	var trip trip
+	response, err := f.sendOnce(request, &trip)
 	var v client.Verdict
 	if err != nil {
 		v = client.JudgeError(err)
 	} else {
-		v = f.judge(response)
+		v = f.judge(response, &trip)
 	}
 	if v.Kind == retry.Doubt && !f.retryInDoubt || hasBody(f.request) && f.request.GetBody == nil {
 		v.Retry = false
@@ -207,7 +207,7 @@ func (f *fetch) attemptRequest(ctx context.Context, try retry.Try, header http.H
 }
 
 // judge returns the verdict on a response, and keeps it if the caller may get it.
-func (f *fetch) judge(response *http.Response) client.Verdict {
+func (f *fetch) judge(response *http.Response, trip *trip) client.Verdict {
 	// A handler that passes on another server's refusal has run all the same.
 	own, marked, code := response.Header[wire.HeaderHandler] != nil, response.Header[wire.HeaderMarker] != nil, httpwire.First(response.Header, wire.HeaderCode)
 	if own || !marked || code == "" || code == wire.MethodError {
@@ -225,6 +225,9 @@ func (f *fetch) judge(response *http.Response) client.Verdict {
 	p, err := wire.DecodeProblem(body)
 	if err != nil {
 		return client.JudgeUnreadable(err)
+	}
+	if reply := (message.Reply{Status: response.StatusCode, Body: body}); reply.BlamesReplica() {
+		trip.refused(response)
 	}
 	return client.JudgeProblem(p, wire.RetryAfter(response.Header), callerr.FromProblem(p, nil))
 }

@@ -11,14 +11,11 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/wire"
-	"github.com/dogen/dogen/runtime/internal/callerr"
 	"github.com/dogen/dogen/runtime/internal/client"
 	"github.com/dogen/dogen/runtime/internal/httpwire"
 	"github.com/dogen/dogen/runtime/internal/message"
@@ -36,11 +33,14 @@ func NewSender(baseURL string, users *http.Client) (client.Sender, error) {
 	s := &sender{base: *base}
 	if users == nil {
 		s.pool = newPool()
-		s.roundTrip = s.pool.RoundTrip
+		s.roundTrip, s.peer = s.pool.RoundTrip, newPeer(s.pool, base)
 	} else {
 		direct := *users
+		if direct.Transport == nil {
+			direct.Transport = http.DefaultTransport
+		}
 		direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-		s.roundTrip = direct.Do
+		s.roundTrip, s.peer = direct.Do, newPeer(direct.Transport, base)
 	}
 	return s, nil
 }
@@ -56,12 +56,15 @@ func newPool() *http.Transport {
 		// in doubt, so close first. Load balancers commonly wait 60s.
 		IdleConnTimeout:    50 * time.Second,
 		DisableCompression: true,
+		// Pings find a dead connection even if no call on it has a deadline.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 10 * time.Second},
 	}
 }
 
 type sender struct {
 	base      url.URL
 	roundTrip func(*http.Request) (*http.Response, error)
+	peer      *peer
 	pool      *http.Transport // nil with the user's client
 }
 
@@ -92,14 +95,19 @@ func (s *sender) Send(ctx context.Context, a message.Attempt) (message.Reply, er
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}
-	var watch connWatch
-	response, err := s.roundTrip(request.WithContext(watch.attach(ctx)))
+	var trip trip
+	ctx, err := trip.begin(ctx, s.peer)
+	if err != nil {
+		return message.Reply{}, err
+	}
+	response, err := s.roundTrip(request.WithContext(ctx))
 	if err != nil {
 		if wrapped, ok := err.(*url.Error); ok { //nolint:errorlint // the client's own wrapper, whose URL may hold a secret
 			err = wrapped.Err
 		}
-		return message.Reply{}, watch.mark(err)
+		return message.Reply{}, trip.failed(err)
 	}
+	trip.answered()
 	defer response.Body.Close()
 
 	reply := message.Reply{Status: response.StatusCode, Foreign: response.Header[wire.HeaderMarker] == nil}
@@ -113,25 +121,8 @@ func (s *sender) Send(ctx context.Context, a message.Attempt) (message.Reply, er
 	if reply.Body, err = httpwire.ReadBody(response.Body, response.ContentLength, a.MaxReplyBytes); err != nil {
 		return message.Reply{}, fmt.Errorf("the reply broke off: %w", err)
 	}
-	return reply, nil
-}
-
-// A connWatch gathers the proof that a request was not sent: net/http looked for
-// a connection, and never had one.
-type connWatch struct {
-	trace       httptrace.ClientTrace
-	sought, had atomic.Bool
-}
-
-func (w *connWatch) attach(ctx context.Context) context.Context {
-	w.trace.GetConn = func(string) { w.sought.Store(true) }
-	w.trace.GotConn = func(httptrace.GotConnInfo) { w.had.Store(true) }
-	return httptrace.WithClientTrace(ctx, &w.trace)
-}
-
-func (w *connWatch) mark(err error) error {
-	if w.sought.Load() && !w.had.Load() {
-		return callerr.NotSent(err)
+	if reply.BlamesReplica() {
+		trip.refused(response)
 	}
-	return err
+	return reply, nil
 }

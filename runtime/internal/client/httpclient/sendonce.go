@@ -16,7 +16,7 @@ import (
 
 // sendOnce sends a plain request, and keeps net/http from sending it again. The
 // attemptTimeout covers the wait for the response's headers, not its body.
-func (f *fetch) sendOnce(r *http.Request) (*http.Response, error) {
+func (f *fetch) sendOnce(r *http.Request, trip *trip) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	if limit := f.policy.AttemptTimeout; limit > 0 {
 		defer time.AfterFunc(limit, func() { cancel(client.AttemptTimedOut(f.policy)) }).Stop()
@@ -30,15 +30,22 @@ func (f *fetch) sendOnce(r *http.Request) (*http.Response, error) {
 			r.Body = io.NopCloser(strings.NewReader(""))
 		}
 	}
-	var watch connWatch
-	response, err := f.next.RoundTrip(r.WithContext(watch.attach(ctx)))
+	traced, err := trip.begin(ctx, f.peers.get(f.next, r.URL))
+	if err != nil {
+		if cancel(nil); r.Body != nil {
+			r.Body.Close()
+		}
+		return nil, err
+	}
+	response, err := f.next.RoundTrip(r.WithContext(traced))
 	if err != nil {
 		if cause := context.Cause(ctx); cause != nil {
 			err = cause
 		}
 		cancel(nil)
-		return nil, watch.mark(err)
+		return nil, trip.failed(err)
 	}
+	trip.answered()
 	body := cancelOnClose{response.Body, cancel}
 	if conn, ok := response.Body.(io.Writer); ok { // after 101 Switching Protocols
 		response.Body = struct {
