@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/httpwire"
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/server/dispatch"
@@ -36,9 +35,11 @@ func (d *Dispatcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // [Dispatcher.ServeHTTP] does this. The context should end when the caller's
 // connection does, which a claimed method outlives.
 func (d *Dispatcher) Serve(ctx context.Context, a *Attempt) *Reply {
-	r := (*dispatch.Dispatcher)(d).Serve(ctx, message.Attempt{
+	attempt := message.Attempt{
 		Target: message.Target(a.CallInfo), Key: a.Key, Chosen: a.Chosen, Stamp: a.Stamp, Age: a.Age, Deadline: a.Deadline,
-		NoRetry: a.NoRetry, Chain: a.Chain, Header: a.Header, Body: a.Body, Once: httpwire.First(a.Header, wire.HeaderOnce) != "",
-	})
+		NoRetry: a.NoRetry, Chain: a.Chain, Header: a.Header, Body: a.Body,
+	}
+	httpwire.ReadAdditions(&attempt, a.Header)
+	r := (*dispatch.Dispatcher)(d).Serve(ctx, attempt)
 	return &Reply{Status: r.Status, Body: r.Body, Replayed: r.Replayed, RetryAfter: r.RetryAfter}
 }

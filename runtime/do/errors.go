@@ -55,11 +55,13 @@ type Error struct {
 	Cause error
 	// First is why the first attempt failed. It is nil if that is Cause.
 	First error
+	// Ticket is what [TicketOf] returns. The error's text never shows it.
+	Ticket Ticket `json:"-"`
 }
 
 // newError returns the error of a call that was not answered.
 func newError(target message.Target, e client.Ending) error {
-	failure := &Error{CallInfo: CallInfo(target), InDoubt: e.InDoubt, Attempts: e.Attempts, Code: e.Code, GaveUp: string(e.Stop), Cause: e.Last}
+	failure := &Error{CallInfo: CallInfo(target), InDoubt: e.InDoubt, Attempts: e.Attempts, Code: e.Code, GaveUp: string(e.Stop), Cause: e.Last, Ticket: Ticket(e.Ticket)}
 	if e.Attempts > 1 || e.First != nil && !errors.Is(e.Last, e.First) {
 		failure.First = e.First
 	}

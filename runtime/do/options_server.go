@@ -41,19 +41,44 @@ type Request struct {
 	Caller string
 	// Args has each decoded argument under its parameter's name.
 	Args map[string]any
+	// Settling says that the caller is settling a call to the method, and Args is
+	// then nil. See [WithSettleGuard].
+	Settling bool
 }
 
 // WithGuard adds a check on every attempt before it is claimed, replays too, so
 // a caller who has lost access gets no stored outcome. An error refuses the call
 // as forbidden. Several guards must all agree.
+//
+// A settle has no arguments for the guard to judge, so a server with such a guard
+// refuses to settle a method that has parameters. Use [WithSettleGuard] to allow it.
 func WithGuard(guard func(ctx context.Context, r Request) error) ServerOption {
+	return addGuard(guard, true)
+}
+
+// WithSettleGuard is [WithGuard] for a guard that judges settles as well as calls.
+// For a settle, [Request.Settling] is set and Args is nil. A settle that passes may
+// read the call's stored outcome, or fence its key.
+func WithSettleGuard(guard func(ctx context.Context, r Request) error) ServerOption {
+	return addGuard(guard, false)
+}
+
+func addGuard(guard func(context.Context, Request) error, needsArgs bool) ServerOption {
 	return server.OptionFunc(func(c *server.Config) {
 		if guard != nil {
+			c.GuardNeedsArgs = c.GuardNeedsArgs || needsArgs
 			c.Guards = append(c.Guards, func(ctx context.Context, t message.Target, caller string, args map[string]any) error {
-				return guard(ctx, Request{CallInfo: CallInfo(t), Caller: caller, Args: args})
+				return guard(ctx, Request{CallInfo: CallInfo(t), Caller: caller, Args: args, Settling: args == nil})
 			})
 		}
 	})
+}
+
+// LabelKeys stores each call's caller, object and key in the ledger until the call
+// has finished, so that dogenctl can show whose call was abandoned. By default the
+// ledger has the service and the method, and only a hash of the rest.
+func LabelKeys() HandlerOption {
+	return handlerOption{func(c *server.Config) { c.LabelKeys = true }}
 }
 
 // HideErrors keeps the text of errors from callers, except that of declared

@@ -3,11 +3,9 @@ package do
 import (
 	"context"
 	"io"
-	"maps"
 	"net/http"
 	"time"
 
-	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/callerr"
 	"github.com/dogen/dogen/runtime/internal/httpwire"
 	"github.com/dogen/dogen/runtime/internal/message"
@@ -39,8 +37,8 @@ type Attempt struct {
 	NoRetry bool
 	// Chain names the objects that are waiting on this call.
 	Chain string
-	// Header has what [WithHeaders] and observers set, and Do-Once if the stub holds
-	// the method as not retryable. It may be nil.
+	// Header has what [WithHeaders] and observers set, and dogen's own Do-Once and
+	// Do-Redo. It may be nil.
 	Header http.Header
 	// Body is the arguments as JSON.
 	Body []byte
@@ -91,14 +89,9 @@ func markNotSent(mark callerr.NotSentError) error {
 type usersSender struct{ Sender }
 
 func (s usersSender) Send(ctx context.Context, a message.Attempt) (message.Reply, error) {
-	if a.Once { // as a header, which every sender carries, however old it is
-		header := make(http.Header, len(a.Header)+1)
-		maps.Copy(header, a.Header)
-		header[wire.HeaderOnce], a.Header = httpwire.ValueOne, header
-	}
 	r, err := s.Sender.Send(ctx, &Attempt{
 		CallInfo: CallInfo(a.Target), Key: a.Key, Chosen: a.Chosen, Stamp: a.Stamp, Age: a.Age, Deadline: a.Deadline,
-		NoRetry: a.NoRetry, Chain: a.Chain, Header: a.Header, Body: a.Body, MaxReplyBytes: a.MaxReplyBytes,
+		NoRetry: a.NoRetry, Chain: a.Chain, Header: httpwire.WithAdditions(&a), Body: a.Body, MaxReplyBytes: a.MaxReplyBytes,
 	})
 	if err != nil {
 		return message.Reply{}, err

@@ -34,6 +34,7 @@ const (
 	flagChosen   = 1 // of a call
 	flagNoRetry  = 2 // of a call
 	flagOnce     = 4 // of a call
+	flagRedo     = 8 // of a call, whose head then ends with the number of the redo
 	flagReplayed = 1 // of a reply
 )
 
@@ -111,7 +112,7 @@ func appendCall(b []byte, id uint64, a *message.Attempt, waited time.Duration) [
 	}
 	start := len(b)
 	b = appendPrefix(b, kindCall, id)
-	b = appendNumbers(b, flag(a.Chosen, flagChosen)|flag(a.NoRetry, flagNoRetry)|flag(a.Once, flagOnce), stamp, wire.CeilMicros(a.Age+waited), deadline)
+	b = appendNumbers(b, flag(a.Chosen, flagChosen)|flag(a.NoRetry, flagNoRetry)|flag(a.Once, flagOnce)|flag(a.Redo > 0, flagRedo), stamp, wire.CeilMicros(a.Age+waited), deadline)
 	b = appendTexts(b, a.Method, a.Object, a.Key, a.Chain)
 	var count int64
 	for _, values := range a.Header {
@@ -122,6 +123,9 @@ func appendCall(b []byte, id uint64, a *message.Attempt, waited time.Duration) [
 		for _, value := range values {
 			b = appendTexts(b, name, value)
 		}
+	}
+	if a.Redo > 0 {
+		b = appendNumbers(b, int64(a.Redo))
 	}
 	return endFrame(b, start, a.Body)
 }
@@ -142,6 +146,9 @@ func decodeCall(head []byte, a *message.Attempt) error {
 			a.Header = http.Header{}
 		}
 		a.Header.Add(f.string(), f.string())
+	}
+	if flags&flagRedo != 0 {
+		a.Redo = int(min(f.number(), math.MaxInt32))
 	}
 	return f.err
 }

@@ -28,9 +28,10 @@ type Link struct {
 }
 
 // Now returns the time by the server's clock, as far as the link has learnt it.
-func (l *Link) Now() time.Time { return l.correct(time.Now()) }
+func (l *Link) Now() time.Time { return l.Correct(time.Now()) }
 
-func (l *Link) correct(t time.Time) time.Time { return t.Round(0).Add(time.Duration(l.skew.Load())) }
+// Correct returns a time of our clock as the server's would have it.
+func (l *Link) Correct(t time.Time) time.Time { return t.Round(0).Add(time.Duration(l.skew.Load())) }
 
 // A Call is what the loop needs to know of a call.
 type Call struct {
@@ -99,6 +100,10 @@ type Result struct {
 	Stop     Stop
 	First    error // the cause of the first failed attempt
 	Last     error // the cause of the last, or the context's error
+
+	// Stamp is that of the last attempt, and so of all that are in doubt. FirstSent
+	// is the same moment by our own clock.
+	Stamp, FirstSent time.Time
 }
 
 // Do makes attempts until one is answered or the call must give up.
@@ -112,12 +117,11 @@ func (l *Link) Do(ctx context.Context, c Call, attempt func(Try) Verdict) Result
 	var (
 		r         Result
 		try       = Try{NoRetry: c.NoRetry}
-		firstSent time.Time
 		retries   int
 		restamped bool
 	)
 	if !c.InDoubtSince.IsZero() {
-		r.InDoubt, firstSent, try.Stamp = true, c.InDoubtSince, l.correct(c.InDoubtSince)
+		r.InDoubt, r.FirstSent, try.Stamp = true, c.InDoubtSince, l.Correct(c.InDoubtSince)
 	}
 	for ; ; now = time.Now() {
 		if err := ctx.Err(); err != nil {
@@ -125,10 +129,10 @@ func (l *Link) Do(ctx context.Context, c Call, attempt func(Try) Verdict) Result
 			return r
 		}
 		if !r.InDoubt {
-			firstSent, try.Stamp = now, l.correct(now)
+			r.FirstSent, try.Stamp = now, l.Correct(now)
 		}
-		r.Attempts++
-		try.Number, try.Age = r.Attempts, max(0, now.Sub(firstSent))
+		r.Attempts, r.Stamp = r.Attempts+1, try.Stamp
+		try.Number, try.Age = r.Attempts, max(0, now.Sub(r.FirstSent))
 
 		v := attempt(try)
 		if v.Kind == Answered || v.Kind == Replayed {

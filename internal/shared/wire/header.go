@@ -22,6 +22,8 @@ const (
 	HeaderOnce     = "Do-Once"
 	HeaderObject   = "Do-Object"
 	HeaderChain    = "Do-Chain"
+	HeaderRedo     = "Do-Redo"
+	HeaderSettle   = "Do-Settle" // marks a settle for the middleware, which has no method's name to extend
 
 	HeaderMarker   = "Do-Version" // on every reply of dogen's own; one without it is not believed
 	HeaderCode     = "Do-Code"    // on a problem document

@@ -23,6 +23,8 @@ const (
 	OutcomeUnknown  = "outcome_unknown"
 	Panic           = "panic"
 	MethodError     = "method_error"
+	Fenced          = "fenced"
+	NotRun          = "not_run" // only a settle is told this
 )
 
 // Statuses gives each code its usual HTTP status.
@@ -40,6 +42,8 @@ var Statuses = map[string]int{
 	OutcomeUnknown:  http.StatusInternalServerError,
 	Panic:           http.StatusInternalServerError,
 	MethodError:     http.StatusInternalServerError,
+	Fenced:          http.StatusGone,
+	NotRun:          http.StatusGone,
 }
 
 // A Problem is an RFC 9457 problem document. Times are in microseconds.
@@ -58,7 +62,11 @@ type Problem struct {
 	Retry bool `json:"retry,omitzero"`
 	// RetryAfter is the Retry-After header, not rounded up to seconds.
 	RetryAfter int64 `json:"retryAfter,omitzero"`
-	// Now is the ledger's clock, with the code stale.
+	// Reason says why a settle leaves the outcome unknown.
+	Reason string `json:"reason,omitzero"`
+	// Redo is the last redo that is fenced, with the code not_run.
+	Redo int `json:"redo,omitzero"`
+	// Now is the ledger's clock, with the code stale and the reason forgotten.
 	Now    int64      `json:"now,omitzero"`
 	Errors []Declared `json:"errors,omitzero"`
 }

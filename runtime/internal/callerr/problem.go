@@ -9,6 +9,9 @@ import (
 
 // FromProblem returns the error that a problem document stands for.
 func FromProblem(p *wire.Problem, declarations []Declaration) error {
+	if err := settleCause(p); err != nil {
+		return err
+	}
 	declarations = append(declarations, ContextErrors...)
 	switch p.Code {
 	case wire.MethodError:

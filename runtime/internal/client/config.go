@@ -18,6 +18,7 @@ import (
 type Config struct {
 	config.Common
 	SetHeaders   func(context.Context, http.Header) error
+	LogTickets   bool
 	BudgetSize   int // zero for no budget
 	BudgetRefill time.Duration
 	OnCall       config.Observers[message.Target, CallEnd]

@@ -51,7 +51,7 @@ func (c *stepCall) send(ctx context.Context, key string, inDoubtSince time.Time,
 	// The run's later sends are retries already, and retries do not multiply.
 	c.retry.Policy.MaxRetries = 0
 
-	sent.Reply, sent.Err = c.results, c.conclude(e, results)
+	sent.Reply, sent.Err = c.results, c.conclude(ctx, e, results)
 	sent.MayHaveRun = e.Answered || e.InDoubt
 	if e.Answered {
 		sent.Transient = sent.Err != nil && c.problem == nil // the results could not be read

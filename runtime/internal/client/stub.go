@@ -30,11 +30,17 @@ func NewStub(t *Transport, s *service.Service, object string, o Overrides, err e
 	return &Stub{transport: t, service: s, object: object, overrides: o, err: errors.Join(t.config.Err, o.Err, err)}
 }
 
+var errNoSuchMethod = errors.New("the service has no such method")
+
 // A call is one use of a stub's method.
 type call struct {
 	*Stub
 	first message.Attempt // what all its attempts have in common
 	retry retry.Call
+	args  any
+
+	redo     *wire.Ticket // set if the call is a redo
+	settling bool
 
 	// The last attempt's answer: results, or a problem.
 	results []byte
@@ -58,8 +64,8 @@ func (cl *Stub) Call(ctx context.Context, method string, args any, results []any
 	if err := c.prepare(s, args); err != nil {
 		return cl.transport.config.NewError(info, Unsent(err))
 	}
-	e = cl.transport.Attempts(ctx, info, c.retry, c.exchange)
-	return c.conclude(e, results)
+	e = cl.transport.Redo(ctx, info, c.retry, c.redo, c.exchange)
+	return c.conclude(ctx, e, results)
 }
 
 // prepare settles the call's policy, key and body, once for all its attempts.
@@ -69,7 +75,7 @@ func (c *call) prepare(s *scope.Scope, args any) (err error) {
 	case c.err != nil:
 		return c.err
 	case method == nil:
-		return errors.New("the service has no such method")
+		return errNoSuchMethod
 	}
 	c.retry = RetryCall(s, c.first.Target, c.overrides.Over(method.Policy))
 	c.first.Chain, c.first.Once = s.Waiting(), !method.Policy.Retryable
@@ -79,9 +85,13 @@ func (c *call) prepare(s *scope.Scope, args any) (err error) {
 	} else {
 		c.first.Key, c.first.Chosen, err = KeyOf(s)
 	}
+	if err == nil && s.Redo != nil {
+		err = c.prepareRedo(s, method.Key != "")
+	}
 	if err != nil {
 		return err
 	}
+	c.args = args
 	if c.first.Body, err = codec.EncodeArgs(args); err != nil {
 		return err
 	}
@@ -93,6 +103,9 @@ func (c *call) prepare(s *scope.Scope, args any) (err error) {
 
 func (c *call) exchange(ctx context.Context, try retry.Try, header http.Header) Verdict {
 	a := Stamped(ctx, c.first, try, header)
+	if c.settling {
+		a.Deadline = SettleWait(a.Deadline, c.retry.Policy.AttemptTimeout)
+	}
 	if limit := c.retry.Policy.AttemptTimeout; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, AttemptTimedOut(c.retry.Policy))
@@ -120,7 +133,7 @@ func (c *call) exchange(ctx context.Context, try retry.Try, header http.Header) 
 }
 
 // conclude turns the last answer into the call's results or its error.
-func (c *call) conclude(e Ending, results []any) error {
+func (c *call) conclude(ctx context.Context, e Ending, results []any) error {
 	switch {
 	case !e.Answered:
 	case c.problem == nil:
@@ -132,8 +145,13 @@ func (c *call) conclude(e Ending, results []any) error {
 	case e.InDoubt && c.problem.Released:
 		// With its key free again, an attempt that is in doubt may yet run the method.
 		e.Last = errors.New(c.problem.Detail)
+	case c.problem.Doubt:
+		return callerr.WithTicket(callerr.FromProblem(c.problem, c.service.Errors()), c.ticket(ctx, e))
 	default:
 		return callerr.FromProblem(c.problem, c.service.Errors())
+	}
+	if e.InDoubt {
+		e.Ticket = c.ticket(ctx, e)
 	}
 	return c.transport.config.NewError(c.first.Target, e)
 }

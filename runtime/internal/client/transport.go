@@ -56,7 +56,8 @@ type Exchange func(ctx context.Context, try retry.Try, header http.Header) Verdi
 // An Ending is how the attempts of a call ended.
 type Ending struct {
 	retry.Result
-	Code string // of the last attempt's problem document
+	Code   string // of the last attempt's problem document
+	Ticket string // set by the front end, if the call can be settled
 }
 
 // Unsent returns the ending of a call that failed before its first attempt.
@@ -99,8 +100,8 @@ func (t *Transport) attempt(ctx context.Context, info message.Target, try retry.
 	if t.config.SetHeaders == nil && len(t.config.OnAttempt) == 0 {
 		return send(ctx, try, nil)
 	}
-	if s := *scope.From(ctx); s.HasNextKey { // the key is this call's, and not for those that the hook makes
-		s.NextKey, s.HasNextKey = "", false
+	if s := *scope.From(ctx); s.HasNextKey || s.Redo != nil { // they are this call's, and not for those that the hook makes
+		s.NextKey, s.HasNextKey, s.Redo = "", false, nil
 		ctx = scope.With(ctx, s)
 	}
 	header := http.Header{}

@@ -16,6 +16,7 @@ type Verdict struct {
 	retry.Verdict
 	Code     string // of the problem document
 	Replayed bool
+	Redo     int // of the problem document
 	// Misconfigured says that the sender cannot send until the program is mended.
 	Misconfigured bool
 }
@@ -62,7 +63,7 @@ func JudgeProblem(p *wire.Problem, after time.Duration, cause error) Verdict {
 	}
 	v := retry.Verdict{Kind: retry.Doubt, After: after, Entered: p.Released, Err: cause}
 	switch p.Code {
-	case wire.BadRequest, wire.Unauthenticated, wire.Forbidden, wire.KeyReused, wire.Overloaded:
+	case wire.BadRequest, wire.Unauthenticated, wire.Forbidden, wire.KeyReused, wire.Overloaded, wire.Fenced, wire.NotRun:
 		v.Kind = retry.NotRun
 	case wire.Unavailable, wire.Unimplemented:
 		v.Kind, v.Retry = retry.NotRun, true
@@ -76,7 +77,9 @@ func JudgeProblem(p *wire.Problem, after time.Duration, cause error) Verdict {
 	case wire.InProgress:
 		v.Retry = true
 	case wire.OutcomeUnknown:
-		v.Retry = p.Retry
+		if v.Retry = p.Retry; p.Reason == wire.ReasonForgotten {
+			v.Kind, v.Now = retry.Stale, time.UnixMicro(p.Now)
+		}
 	case wire.Panic:
 		if !p.Ran {
 			v.Kind = retry.NotRun
@@ -86,7 +89,7 @@ func JudgeProblem(p *wire.Problem, after time.Duration, cause error) Verdict {
 			v.Kind = retry.NotRun
 		}
 	}
-	return Verdict{Verdict: v, Code: p.Code}
+	return Verdict{Verdict: v, Code: p.Code, Redo: p.Redo}
 }
 
 // reason says why an attempt failed, in words that are fit for a log. What user

@@ -4,6 +4,7 @@ package httpwire
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -43,6 +44,7 @@ func WriteAttempt(a *message.Attempt, h http.Header) {
 	set(wire.HeaderDeadline, a.Deadline > 0, func() string { return wire.FormatMicros(a.Deadline) })
 	set(wire.HeaderNoRetry, a.NoRetry, one)
 	set(wire.HeaderOnce, a.Once, one)
+	set(wire.HeaderRedo, a.Redo > 0, func() string { return strconv.Itoa(a.Redo) })
 	set(wire.HeaderObject, a.Object != "", func() string { return url.PathEscape(a.Object) })
 	set(wire.HeaderChain, a.Chain != "", func() string { return a.Chain })
 }
@@ -53,7 +55,7 @@ func ReadAttempt(a *message.Attempt, h http.Header) (err error) {
 		return fmt.Errorf("a request may have only one %s header, and one %s", wire.HeaderKey, wire.HeaderObject)
 	}
 	a.Chosen, a.NoRetry, a.Chain = First(h, wire.HeaderChosen) != "", First(h, wire.HeaderNoRetry) != "", First(h, wire.HeaderChain)
-	a.Once = First(h, wire.HeaderOnce) != ""
+	ReadAdditions(a, h)
 	if a.Key, err = wire.ParseKey(First(h, wire.HeaderKey)); err != nil {
 		return err
 	}
@@ -71,6 +73,34 @@ func ReadAttempt(a *message.Attempt, h http.Header) (err error) {
 		a.Stamp = time.UnixMicro(stamp.Microseconds())
 	}
 	return err
+}
+
+// WithAdditions returns a's header with the fields that do.Attempt lacks, since every
+// sender carries a header, however old the sender is.
+func WithAdditions(a *message.Attempt) http.Header {
+	if !a.Once && a.Redo == 0 {
+		return a.Header
+	}
+	h := make(http.Header, len(a.Header)+1)
+	maps.Copy(h, a.Header)
+	if a.Once {
+		h[wire.HeaderOnce] = ValueOne
+	}
+	if a.Redo > 0 {
+		h[wire.HeaderRedo] = []string{strconv.Itoa(a.Redo)}
+	}
+	return h
+}
+
+// ReadAdditions is the inverse of WithAdditions. A malformed redo is read as -1.
+func ReadAdditions(a *message.Attempt, h http.Header) {
+	a.Once = First(h, wire.HeaderOnce) != ""
+	if redo := First(h, wire.HeaderRedo); redo != "" {
+		var err error
+		if a.Redo, err = strconv.Atoi(redo); err != nil {
+			a.Redo = -1
+		}
+	}
 }
 
 // First is [http.Header.Get] for a name that is in canonical form already.

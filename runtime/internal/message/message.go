@@ -34,6 +34,8 @@ type Attempt struct {
 	// Once says that the caller holds the method as not retryable. The server then
 	// runs the call at most once, even if its own version of the method is retryable.
 	Once bool
+	// Redo is n if the call is the nth redo of one that was settled as not run.
+	Redo int
 }
 
 // A Reply is the answer to an attempt. do.Reply documents the fields.

@@ -26,6 +26,7 @@ type Scope struct {
 	// What outgoing calls get.
 	NextKey       string
 	HasNextKey    bool          // tells an empty key, which is an error, from none
+	Redo          *string       // the ticket given to do.Redo
 	Shared        *retry.Shared // set by do.ShareRetries
 	NoRetry       bool          // something upstream is retrying already
 	Chain         string        // the objects that wait upstream

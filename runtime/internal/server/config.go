@@ -13,8 +13,12 @@ import (
 // Config is a server's settings.
 type Config struct {
 	config.Common
-	Identify         func(context.Context, http.Header) (string, error)
+	Identify func(context.Context, http.Header) (string, error)
+	// Guards get nil for the arguments of a settle. GuardNeedsArgs says that one of
+	// them was not written for that.
+	GuardNeedsArgs   bool
 	Guards           []func(ctx context.Context, t message.Target, caller string, args map[string]any) error
+	LabelKeys        bool
 	HideErrors       bool
 	MaxStored        int
 	MaxInFlight      int

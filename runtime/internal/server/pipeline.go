@@ -42,6 +42,7 @@ type Request struct {
 	Ran bool
 
 	handler Handler
+	ticket  *wire.Ticket  // set if the request is a settle
 	ctx     scope.Context // the method's; its scope is filled in on the way there
 }
 
@@ -88,7 +89,7 @@ func (s *Server) observe(ctx context.Context, r *Request) (context.Context, func
 	}
 	observed, done := s.OnServe.Begin(ctx, Arrival{Target: r.Observed, Header: r.Header})
 	return observed, func(report Report) {
-		if report.Code != "" && !report.Replayed && (!report.Ran || report.Code == wire.OutcomeUnknown) {
+		if report.Code != "" && report.Code != wire.NotRun && !report.Replayed && (!report.Ran || report.Code == wire.OutcomeUnknown) {
 			s.Log(observed, slog.LevelWarn, "dogen: attempt refused", r.Observed, slog.String("code", report.Code), slog.Bool("ran", report.Ran))
 		}
 		done(report)
@@ -106,6 +107,9 @@ func (s *Server) decide(ctx context.Context, r *Request, arrived time.Time) (d a
 	if d.Problem = s.identify(ctx, r); d.Problem != nil {
 		return d
 	}
+	if r.ticket != nil {
+		return s.settle(ctx, r, arrived)
+	}
 	fingerprint, p := s.decode(ctx, r)
 	if p != nil {
 		return admit.Decision{Problem: p}
@@ -120,7 +124,10 @@ func (s *Server) decide(ctx context.Context, r *Request, arrived time.Time) (d a
 		return d
 	}
 	admission := r.admission(arrived, fingerprint)
-	admission.Sent = sent
+	admission.Sent, admission.Claim.Label = sent, s.label(r)
+	if d.Problem = s.placeRedo(ctx, r, &admission); d.Problem != nil {
+		return d
+	}
 	if s.objects != nil {
 		return s.admitToObject(ctx, r, &admission)
 	}
@@ -185,6 +192,9 @@ func (s *Server) guard(ctx context.Context, r *Request) *wire.Problem {
 	}
 	return s.protect(ctx, r.Observed, wire.Forbidden, func() error {
 		scoped, args := scope.With(ctx, r.ctx.Scope), r.handler.Args()
+		if r.ticket != nil {
+			args = nil
+		}
 		for _, guard := range s.Guards {
 			if err := guard(scoped, r.Target, r.ctx.Scope.Caller, args); err != nil {
 				return err

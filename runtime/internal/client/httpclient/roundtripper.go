@@ -59,7 +59,9 @@ type fetch struct {
 	ownKey       []string // the request's own header, which goes as it was written
 	retry        retry.Call
 	retryInDoubt bool
-	offHost      bool // a redirect has left the host that the hook's headers are meant for
+	settling     bool
+	redo         *wire.Ticket // set if the request is a redo
+	offHost      bool         // a redirect has left the host that the hook's headers are meant for
 	bodyTaken    bool
 	response     *http.Response // the last attempt's, if the caller may get it
 }
@@ -72,6 +74,9 @@ func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Respons
 	f := fetch{roundTripper: rt, request: request.WithContext(request.Context())}
 	f.request.Method, f.request.Host = cmp.Or(request.Method, http.MethodGet), cmp.Or(request.Host, request.URL.Host)
 	f.first.Target = message.Target{Service: request.URL.Host, Method: f.request.Method}
+	if f.settling = request.Header[wire.HeaderSettle] != nil; f.settling {
+		f.first.Method += wire.SettleSuffix
+	}
 	var e client.Ending
 	s := scope.From(request.Context())
 	ctx, done := rt.transport.Config().OnCall.Begin(client.OutsideOrchestration(request.Context(), s), f.first.Target)
@@ -84,16 +89,23 @@ func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Respons
 	unsafeHop := f.retrace()
 	if err := f.prepare(s); err != nil {
 		unsent := client.Unsent(err)
-		unsent.InDoubt = unsafeHop
+		unsent.InDoubt = unsafeHop || f.settling
 		return nil, rt.transport.Config().NewError(f.first.Target, unsent)
 	}
-	e = rt.transport.Attempts(ctx, f.first.Target, f.retry, f.exchange)
+	if f.settling {
+		e = f.settle(ctx, s)
+	} else {
+		e = rt.transport.Redo(ctx, f.first.Target, f.retry, f.redo, f.exchange)
+	}
 	if e.Answered && e.InDoubt && !f.retry.Policy.Retryable && asksToResend(f.response) {
 		e.Last = errors.New("a redirect asks to send it elsewhere, where it could run again")
 		f.discard()
 	}
+	if f.response == nil || !e.Answered {
+		e.Ticket = f.ticket(ctx, e)
+	}
 	if f.response != nil && (e.Answered || ctx.Err() == nil) {
-		f.response.Request = request
+		f.response.Request = withTicket(request, e.Ticket)
 		return f.response, nil
 	}
 	f.discard()
@@ -138,7 +150,10 @@ func (f *fetch) prepare(s *scope.Scope) (err error) {
 	} else if !httpwire.IsSafe(r.Method) {
 		f.first.Key, f.first.Chosen, err = client.KeyOf(s)
 	}
-	if s.Orchestration != nil && err == nil {
+	if err == nil && !f.settling {
+		err = f.prepareRedo(s)
+	}
+	if s.Orchestration != nil && err == nil && !f.settling {
 		return f.joinOrchestration(s.Orchestration)
 	}
 	return err
@@ -185,8 +200,9 @@ func (f *fetch) attemptRequest(ctx context.Context, try retry.Try, header http.H
 	switch {
 	case httpwire.IsSafe(r.Method):
 		a.Stamp, a.Age, a.Deadline = time.Time{}, 0, 0
-	case hasBody(r) && r.GetBody == nil:
-		// The only attempt needs no horizon to protect it, and could not be stamped again.
+	case f.settling:
+		a.Deadline = client.SettleWait(a.Deadline, f.retry.Policy.AttemptTimeout)
+	case f.unstamped():
 		a.Stamp = time.Time{}
 	}
 	object := r.Header[wire.HeaderObject]

@@ -150,6 +150,8 @@ func answer(c ledger.Claim, r ledger.Record) (*wire.Outcome, *wire.Problem) {
 		p := wire.NewProblem(wire.Stale, "the ledger cannot vouch for a call that was first sent at that time")
 		p.Now = r.Now.UnixMicro()
 		return nil, p
+	case isFence(r):
+		return nil, wire.FencedProblem()
 	case r.Fingerprint != c.Fingerprint && r.Fingerprint != ledger.Digest{}:
 		return nil, wire.NewProblem(wire.KeyReused, "the key was already used with other arguments")
 	case r.State == ledger.Running:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/callerr"
@@ -24,6 +25,7 @@ type call struct {
 	readBody   func() ([]byte, *wire.Problem) // nil if the attempt has its body already
 	uncounted  int                            // the bytes of such a body that Memory does not hold yet
 	read       bool
+	settling   bool
 	args       any
 	reply      message.Reply
 }
@@ -33,8 +35,12 @@ func (d *Dispatcher) newCall(a message.Attempt) *call {
 	c.Memory = d.server.Hold()
 	c.Attempt, c.Instance, c.Observed = a, d.impl.Value, message.Target{Service: d.service.Name, Object: a.Object}
 	if a.Service == d.service.Name {
-		if c.method = d.service.Methods[a.Method]; c.method != nil {
-			c.Observed.Method, c.Policy = c.method.Name, c.method.Policy
+		name, settling := strings.CutSuffix(a.Method, wire.SettleSuffix)
+		if c.method = d.service.Methods[name]; c.method != nil {
+			c.Method, c.Observed.Method, c.Policy, c.settling = c.method.Name, c.method.Name, c.method.Policy, settling
+			if settling {
+				c.Observed.Method += wire.SettleSuffix
+			}
 		}
 	}
 	return c
@@ -56,6 +62,11 @@ func (c *call) Read() (p *wire.Problem) {
 		return wire.NewProblem(wire.Unimplemented, fmt.Sprintf("%s does not serve %.200q", c.Observed.Service, c.Service+"/"+c.Method))
 	case len(c.Body) > s.MaxRequest:
 		return wire.RequestTooLarge(int64(s.MaxRequest))
+	case c.settling:
+		c.args = c.method.NewArgs()
+		if p := c.ReadSettle(c.Body); p != nil {
+			return p
+		}
 	}
 	return s.CheckObject(&c.Request)
 }

@@ -25,6 +25,7 @@ type exchange struct {
 	r         *http.Request
 	badHeader error
 	read      bool
+	settling  bool
 	recorder  *recorder
 	failure   *wire.Problem // takes the place of the handler's response
 }
@@ -49,8 +50,13 @@ func (x *exchange) Read() (p *wire.Problem) {
 		return wire.BadRequestf("%v", x.badHeader)
 	}
 	x.Body, p = httpwire.ReadRequest(x.r, x.server.MaxRequest, &x.Memory)
-	x.read = p == nil
-	return p
+	switch x.read = p == nil; {
+	case p != nil || !x.settling:
+		return p
+	case x.Key != "":
+		return wire.BadRequestf("a settle must not have an %s, or a server that cannot settle would run it", wire.HeaderKey)
+	}
+	return x.ReadSettle(x.Body)
 }
 
 func (x *exchange) Decode() (ledger.Digest, *wire.Problem) {

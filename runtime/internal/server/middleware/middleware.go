@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dogen/dogen/internal/shared/policy"
+	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/httpwire"
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/scope"
@@ -36,7 +37,10 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x.badHeader = httpwire.ReadAttempt(&x.Attempt, r.Header)
 	x.Target, x.Observed = recordTarget(r), message.Target{Service: "http", Method: knownMethod(r.Method)}
 	x.Header, x.Policy, x.Shared = r.Header, m.policy, scope.From(r.Context()).Shared
-	if m.idempotent.Idempotent(r) {
+	if x.settling = r.Header[wire.HeaderSettle] != nil; x.settling {
+		x.Policy.Retryable = m.idempotent.Idempotent(r)
+		x.Observed.Method += wire.SettleSuffix
+	} else if m.idempotent.Idempotent(r) {
 		x.passThrough()
 		return
 	}
@@ -46,10 +50,6 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	m.server.Serve(r.Context(), &x.Request, x)
 }
 
-// httpService stands for the service in the records of plain requests. No
-// interface can have this name.
-const httpService = "http/"
-
 // recordTarget names a plain request's record by its path as the caller sent it, so
 // that handlers behind [http.StripPrefix] can share a ledger. The host is left
 // out, since it may differ from replica to replica.
@@ -58,7 +58,7 @@ func recordTarget(r *http.Request) message.Target {
 	if strings.HasPrefix(r.RequestURI, "/") {
 		path, _, _ = strings.Cut(r.RequestURI, "?")
 	}
-	return message.Target{Service: httpService, Object: path, Method: r.Method}
+	return message.Target{Service: wire.HTTPService, Object: path, Method: r.Method}
 }
 
 // knownMethod keeps callers from inventing names for observers.
