@@ -80,6 +80,9 @@ type Claim struct {
 	Owner uint64
 	// Chosen gives the record's kind: a chosen key, or else a random one.
 	Chosen bool
+	// Caller, with a chosen key, is a hash of who is calling, and zero if the server does
+	// not know. A store with little room may use it to keep one caller from taking it all.
+	Caller Digest
 	// Stamp is when the call was first sent, by the caller's clock. It is zero
 	// if the caller did not say.
 	Stamp time.Time

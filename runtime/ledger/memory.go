@@ -30,7 +30,7 @@ const expiriesPerClaim = 4
 //
 // It is bounded. When full it drops its oldest random keys early, and refuses
 // their late retries as stale. It never drops a chosen key early, and answers
-// [ErrFull] instead.
+// [ErrFull] instead. No caller's chosen keys can take all of its room.
 type Memory struct {
 	mu       sync.Mutex
 	clock    int64 // microseconds, like every time below; it never runs backward
@@ -41,6 +41,7 @@ type Memory struct {
 	labels   map[slot]string // of the calls that are running, so not counted against maxBytes
 	random   keyKind
 	chosen   keyKind
+	shares   shares // of the chosen keys
 }
 
 // A keyKind holds the records of one kind of key: random or chosen.
@@ -61,7 +62,7 @@ func NewMemory(opts ...MemoryOption) *Memory {
 	if err := errors.Join(config.periods.Validate(), policy.CheckPositive("MaxBytes", config.maxBytes)); err != nil {
 		panic("ledger.NewMemory: " + err.Error())
 	}
-	m := &Memory{maxBytes: config.maxBytes, outcomes: map[slot][]byte{}, labels: map[slot]string{}}
+	m := &Memory{maxBytes: config.maxBytes, outcomes: map[slot][]byte{}, labels: map[slot]string{}, shares: newShares(config.maxBytes)}
 	m.index.seed, m.index.records = maphash.MakeSeed(), &m.records
 	start := retention.FirstHorizon()
 	m.clock = start + 1
@@ -84,10 +85,13 @@ func (m *Memory) Claim(_ context.Context, c Claim) (Record, error) {
 	if c.IsStale(now, time.UnixMicro(k.horizon)) {
 		return Record{State: Stale, Now: now}, nil
 	}
-	if err := m.reserve(k, recordCost); err != nil {
+	r := record{id: c.ID, fingerprint: c.Fingerprint, owner: c.Owner, date: c.Date(now).UnixMicro(), leaseEnd: m.leaseEnd(c), chosen: c.Chosen}
+	if c.Chosen {
+		r.account = m.shares.accountOf(c.Caller)
+	}
+	if err := m.reserve(&r, recordCost, recordMultiple); err != nil {
 		return Record{}, err
 	}
-	r := record{id: c.ID, fingerprint: c.Fingerprint, owner: c.Owner, date: c.Date(now).UnixMicro(), leaseEnd: m.leaseEnd(c), chosen: c.Chosen}
 	s := m.records.add(r)
 	m.index.add(s)
 	k.queue.add(s, r.date)
@@ -145,7 +149,7 @@ func (m *Memory) Finish(_ context.Context, c Claim, outcome []byte) error {
 		// Lease the record meanwhile, so that it is not dropped to make room for its own outcome.
 		leaseEnd := r.leaseEnd
 		r.leaseEnd = max(leaseEnd, m.clock+1)
-		if err := m.reserve(m.kindOf(r.chosen), outcomeCost+len(outcome)); err != nil {
+		if err := m.reserve(r, outcomeCost+len(outcome), outcomeMultiple(outcome)); err != nil {
 			r.leaseEnd = leaseEnd
 			return err
 		}
@@ -200,9 +204,14 @@ func (m *Memory) expire(k *keyKind) {
 	}
 }
 
-// reserve counts n more bytes against k, and drops old records to make room. It
+// reserve counts n more bytes against r, and drops old records to make room. It
 // drops no random key early if dropping them all would not be enough.
-func (m *Memory) reserve(k *keyKind, n int) error {
+func (m *Memory) reserve(r *record, n, multiple int) error {
+	for r.chosen && !m.shares.allows(r.account, n, multiple) {
+		if !m.dropOldest(&m.chosen, m.clock-m.chosen.retention) {
+			return errShareUsed
+		}
+	}
 	for m.random.bytes+m.chosen.bytes+n > m.maxBytes {
 		if m.dropOldest(&m.chosen, m.clock-m.chosen.retention) {
 			continue
@@ -211,8 +220,15 @@ func (m *Memory) reserve(k *keyKind, n int) error {
 			return fmt.Errorf("%w: raise ledger.MaxBytes", ErrFull)
 		}
 	}
-	k.bytes += n
+	m.count(r, n)
 	return nil
+}
+
+// count adds n bytes, which may be negative, to what r's kind and caller hold.
+func (m *Memory) count(r *record, n int) {
+	if m.kindOf(r.chosen).bytes += n; r.chosen {
+		m.shares.add(r.account, n)
+	}
 }
 
 // dropOldest drops k's oldest record if it is dated before the given time.
@@ -235,9 +251,9 @@ func (m *Memory) dropOldest(k *keyKind, before int64) bool {
 func (m *Memory) remove(s slot) {
 	r := m.records.at(s)
 	k := m.kindOf(r.chosen)
-	k.bytes -= recordCost
+	m.count(r, -recordCost)
 	if outcome, ok := m.outcomes[s]; ok {
-		k.bytes -= outcomeCost + len(outcome)
+		m.count(r, -outcomeCost-len(outcome))
 		delete(m.outcomes, s)
 	}
 	delete(m.labels, s)

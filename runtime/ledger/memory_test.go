@@ -59,12 +59,14 @@ func TestAFullMemory(t *testing.T) {
 		s.want(chosen, ledger.Yours) // the other horizon has not moved
 	})
 	withSmall(t, "drops no chosen key before its time", func(s small) {
-		for id := range 10 {
+		for id := range 8 {
 			s.want(fresh(id, true), ledger.Yours)
 		}
-		if _, err := s.Claim(s.Context(), fresh(10, false)); !errors.Is(err, ledger.ErrFull) {
+		if _, err := s.Claim(s.Context(), fresh(10, true)); !errors.Is(err, ledger.ErrFull) {
 			s.Fatalf("got %v", err)
 		}
+		s.flood(20, 100)
+		s.want(duplicate(fresh(0, true)), ledger.Taken)
 		time.Sleep(24 * time.Hour)
 		s.want(fresh(10, true), ledger.Yours)
 	})

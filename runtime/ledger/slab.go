@@ -7,8 +7,9 @@ type record struct {
 	fingerprint Digest
 	owner       uint64
 	date        int64
-	leaseEnd    int64 // zero for no lease
-	position    int32 // in its kind's queue
+	leaseEnd    int64   // zero for no lease
+	position    int32   // in its kind's queue
+	account     account // of a chosen key
 	chosen      bool
 	finished    bool
 }
