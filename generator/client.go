@@ -23,7 +23,7 @@ func (s *service) writeClient() {
 	}
 }
 
-// writeConstructor writes the function that makes a client or a namespace.
+// writeConstructor writes the function that makes a client, a namespace or a settler.
 func (s *service) writeConstructor(name, result, runtimeFunc, what string) {
 	locals := s.locals()
 	transport, opts := locals.pick("transport"), locals.pick("opts")
@@ -49,18 +49,15 @@ func (s *service) returnWrapped(wrapper string, value jen.Code) *jen.Statement {
 func (s *service) writeMethod(i int, m *model.Method) {
 	vars := variables(m)
 	locals := newScope(nil, s.typeParams...)
-	names := nameVariables(locals, vars, m)
+	names := nameVariables(locals, vars, slices.Concat(m.Params, m.Results))
 	receiver := locals.pick("c", "client")
 
-	decls := make([]jen.Code, len(vars))
-	for j, v := range vars {
-		decls[j] = jen.Id(names[j]).Add(s.typ(v.Type()))
-	}
 	split := 1 + len(m.Params)
+	decls := s.declarations(vars[:split], names)
 	if m.Variadic {
 		decls[split-1] = jen.Id(names[split-1]).Op("...").Add(s.typ(vars[split-1].Type().(*types.Slice).Elem()))
 	}
-	ctx, params, results, err := names[0], names[1:split], names[split:len(names)-1], names[len(names)-1]
+	ctx, params, results := names[0], names[1:split], names[split:len(names)-1]
 
 	args := jen.Op("&").Add(s.argumentsType(i)).ValuesFunc(func(g *jen.Group) {
 		for j, field := range s.arguments[i].fields {
@@ -68,14 +65,27 @@ func (s *service) writeMethod(i int, m *model.Method) {
 		}
 	})
 	call := jen.Id(receiver).Dot(s.stubField).Dot("Call").Call(append([]jen.Code{jen.Id(ctx), jen.Lit(m.Name), args}, addresses(results)...)...)
-	body := []jen.Code{jen.Id(err).Op("=").Add(call), jen.Return(ids(names[split:])...)}
-	returns := jen.Params(decls[split:]...)
-	if len(results) == 0 {
-		body, returns = []jen.Code{jen.Return(call)}, s.typ(vars[split].Type())
-	}
+	returns, body := s.returnCall(call, vars[split:], names[split:])
 
 	s.methodDoc(m)
-	s.Func().Params(jen.Id(receiver).Op("*").Add(s.use(s.api.Client))).Id(m.Name).Params(decls[:split]...).Add(returns).Block(body...)
+	s.Func().Params(jen.Id(receiver).Op("*").Add(s.use(s.api.Client))).Id(m.Name).Params(decls...).Add(returns).Block(body...)
+}
+
+func (s *service) declarations(vars []*types.Var, names []string) []jen.Code {
+	decls := make([]jen.Code, len(vars))
+	for i, v := range vars {
+		decls[i] = jen.Id(names[i]).Add(s.typ(v.Type()))
+	}
+	return decls
+}
+
+// returnCall returns the results and the body of a method whose error comes from
+// call, which also fills in the other results.
+func (s *service) returnCall(call jen.Code, results []*types.Var, names []string) (returns jen.Code, body []jen.Code) {
+	if len(results) == 1 {
+		return s.typ(results[0].Type()), []jen.Code{jen.Return(call)}
+	}
+	return jen.Params(s.declarations(results, names)...), []jen.Code{jen.Id(names[len(names)-1]).Op("=").Add(call), jen.Return(ids(names)...)}
 }
 
 // variables returns all of a method's parameters, and then all its results.
@@ -84,8 +94,9 @@ func variables(m *model.Method) []*types.Var {
 	return slices.AppendSeq(slices.Collect(sig.Params().Variables()), sig.Results().Variables())
 }
 
-// nameVariables names variables(m). Those that the user named choose first.
-func nameVariables(locals *scope, vars []*types.Var, m *model.Method) []string {
+// nameVariables names a context, the variables of some values, and an error. Those
+// that the user named choose first.
+func nameVariables(locals *scope, vars []*types.Var, values []model.Value) []string {
 	names := make([]string, len(vars))
 	for i, v := range vars {
 		if name := v.Name(); name != "_" && token.IsIdentifier(name) && !locals.has(name) {
@@ -93,7 +104,7 @@ func nameVariables(locals *scope, vars []*types.Var, m *model.Method) []string {
 		}
 	}
 	fallbacks := []string{"ctx"}
-	for _, v := range slices.Concat(m.Params, m.Results) {
+	for _, v := range values {
 		fallbacks = append(fallbacks, v.WireName)
 	}
 	for i, fallback := range append(fallbacks, "err") {

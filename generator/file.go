@@ -44,7 +44,7 @@ func render(pkg *model.Package, src *model.File, services []*service, top *scope
 	f.nameImports(src, top)
 	f.importBlock()
 	f.Comment("// If this line does not compile, the dogen runtime is older than the generator.")
-	f.Const().Id("_").Op("=").Add(f.qual(stubPath, "Version1"))
+	f.Const().Id("_").Op("=").Add(f.qual(stubPath, "Version2"))
 	copiesDocs := false
 	for _, s := range services {
 		s.file = f

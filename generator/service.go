@@ -14,11 +14,12 @@ type service struct {
 	*file
 	api model.API
 
-	typeParams []string // their names, with blank ones filled in
-	describe   string   // the function that returns the stub.Service
-	handlers   string   // the function that returns the handlers
-	stubField  string
-	arguments  []arguments // by method
+	typeParams          []string // their names, with blank ones filled in
+	describe            string   // the function that returns the stub.Service
+	handlers            string   // the function that returns the handlers
+	settler, newSettler string   // empty if every method is retryable
+	stubField           string
+	arguments           []arguments // by method
 }
 
 // arguments names the struct that carries a method's parameters.
@@ -49,6 +50,7 @@ func newService(iface *model.Interface, pkg *model.Package, top *scope) *service
 		s.typeParams = append(s.typeParams, name)
 	}
 
+	s.nameSettler(pkg, top)
 	prefix := unexported(iface.Name)
 	s.describe = top.pickAvoiding(users, prefix+"Service")
 	s.handlers = top.pickAvoiding(users, prefix+"Handlers")
@@ -74,6 +76,9 @@ func (s *service) write() {
 		s.writeNamespace()
 		s.writeObjects()
 	}
+	if s.settler != "" {
+		s.writeSettler()
+	}
 	s.writeDescription()
 	s.writeHandlers()
 	s.writeArguments()
@@ -84,7 +89,7 @@ func (s *service) write() {
 func (s *service) locals() *scope {
 	return newScope(nil, slices.Concat(
 		s.typeParams, s.Declared(), s.importNames("context", stubPath),
-		[]string{s.Name, s.describe, s.handlers, "nil", "error"},
+		[]string{s.Name, s.settler, s.describe, s.handlers, "nil", "error"},
 	)...)
 }
 

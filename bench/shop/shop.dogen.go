@@ -12,7 +12,7 @@ import (
 )
 
 // If this line does not compile, the dogen runtime is older than the generator.
-const _ = stub.Version1
+const _ = stub.Version2
 
 // ShopClient is a stub: it implements Shop by calling a dispatcher, and retries
 // where that is safe. It is safe for concurrent use.
@@ -53,6 +53,42 @@ func (c *ShopClient) Echo(ctx context.Context, text string) (result string, err 
 // keeps the records of its calls in store.
 func NewShopDispatcher(impl Shop, store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewDispatcher(shopService(), shopHandlers(), impl, store, opts)
+}
+
+// ShopSettler finds out what became of a call to Shop whose outcome is unknown.
+// It never runs a method. It is safe for concurrent use.
+type ShopSettler struct {
+	stub *stub.Settler
+}
+
+// NewShopSettler returns a settler that sends its calls over transport. Options
+// override the directives of Shop.
+func NewShopSettler(transport *do.Transport, opts ...do.ClientOption) *ShopSettler {
+	return &ShopSettler{stub: stub.NewSettler(transport, shopService(), opts)}
+}
+
+// Add returns do.ErrNotRun if the call that ticket names has not run, and makes
+// sure that it never will. The server stores no outcome of Add, so one that ran
+// stays unknown.
+func (s *ShopSettler) Add(ctx context.Context, ticket do.Ticket) (total int, err error) {
+	err = s.stub.Settle(ctx, "Add", ticket, &total)
+	return total, err
+}
+
+// Checkout returns do.ErrNotRun if the call that ticket names has not run, and
+// makes sure that it never will. The server stores no outcome of Checkout, so
+// one that ran stays unknown.
+func (s *ShopSettler) Checkout(ctx context.Context, ticket do.Ticket) (result Receipt, err error) {
+	err = s.stub.Settle(ctx, "Checkout", ticket, &result)
+	return result, err
+}
+
+// Echo returns do.ErrNotRun if the call that ticket names has not run, and
+// makes sure that it never will. The server stores no outcome of Echo, so one
+// that ran stays unknown.
+func (s *ShopSettler) Echo(ctx context.Context, ticket do.Ticket) (result string, err error) {
+	err = s.stub.Settle(ctx, "Echo", ticket, &result)
+	return result, err
 }
 
 // shopService returns what the directives of Shop say.

@@ -12,7 +12,7 @@ import (
 )
 
 // If this line does not compile, the dogen runtime is older than the generator.
-const _ = stub.Version1
+const _ = stub.Version2
 
 // CartClient is a stub: it implements Cart by calling a dispatcher, and retries
 // where that is safe. It is safe for concurrent use.
@@ -54,6 +54,33 @@ func (c *CartClient) Checkout(ctx context.Context, order Order) (result Receipt,
 // keeps the records of its calls in store.
 func NewCartDispatcher(impl Cart, store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewDispatcher(cartService(), cartHandlers(), impl, store, opts)
+}
+
+// CartSettler finds out what became of a call to Cart whose outcome is unknown.
+// It never runs a method. It is safe for concurrent use.
+type CartSettler struct {
+	stub *stub.Settler
+}
+
+// NewCartSettler returns a settler that sends its calls over transport. Options
+// override the directives of Cart.
+func NewCartSettler(transport *do.Transport, opts ...do.ClientOption) *CartSettler {
+	return &CartSettler{stub: stub.NewSettler(transport, cartService(), opts)}
+}
+
+// Add returns do.ErrNotRun if the call that ticket names has not run, and makes
+// sure that it never will. The server stores no outcome of Add, so one that ran
+// stays unknown.
+func (s *CartSettler) Add(ctx context.Context, ticket do.Ticket) (total int, err error) {
+	err = s.stub.Settle(ctx, "Add", ticket, &total)
+	return total, err
+}
+
+// Checkout returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *CartSettler) Checkout(ctx context.Context, ticket do.Ticket) (result Receipt, err error) {
+	err = s.stub.Settle(ctx, "Checkout", ticket, &result)
+	return result, err
 }
 
 // cartService returns what the directives of Cart say.

@@ -12,7 +12,7 @@ import (
 )
 
 // If this line does not compile, the dogen runtime is older than the generator.
-const _ = stub.Version1
+const _ = stub.Version2
 
 // PaymentsClient is a stub: it implements Payments by calling a dispatcher, and
 // retries where that is safe. It is safe for concurrent use.
@@ -51,6 +51,25 @@ func (c *PaymentsClient) Balance(ctx context.Context) (result int64, err error) 
 // /payments.Payments/, and keeps the records of its calls in store.
 func NewPaymentsDispatcher(impl Payments, store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewDispatcher(paymentsService(), paymentsHandlers(), impl, store, opts)
+}
+
+// PaymentsSettler finds out what became of a call to Payments whose outcome is
+// unknown. It never runs a method. It is safe for concurrent use.
+type PaymentsSettler struct {
+	stub *stub.Settler
+}
+
+// NewPaymentsSettler returns a settler that sends its calls over transport.
+// Options override the directives of Payments.
+func NewPaymentsSettler(transport *do.Transport, opts ...do.ClientOption) *PaymentsSettler {
+	return &PaymentsSettler{stub: stub.NewSettler(transport, paymentsService(), opts)}
+}
+
+// Transfer returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *PaymentsSettler) Transfer(ctx context.Context, ticket do.Ticket) (result Receipt, err error) {
+	err = s.stub.Settle(ctx, "Transfer", ticket, &result)
+	return result, err
 }
 
 // paymentsService returns what the directives of Payments say.

@@ -12,7 +12,7 @@ import (
 )
 
 // If this line does not compile, the dogen runtime is older than the generator.
-const _ = stub.Version1
+const _ = stub.Version2
 
 // UsersClient is a stub: it implements Users by calling a dispatcher, and
 // retries where that is safe. It is safe for concurrent use.
@@ -49,6 +49,25 @@ func (c *UsersClient) AssignGuide(ctx context.Context, user int64, guide string)
 // and keeps the records of its calls in store.
 func NewUsersDispatcher(impl Users, store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewDispatcher(usersService(), usersHandlers(), impl, store, opts)
+}
+
+// UsersSettler finds out what became of a call to Users whose outcome is
+// unknown. It never runs a method. It is safe for concurrent use.
+type UsersSettler struct {
+	stub *stub.Settler
+}
+
+// NewUsersSettler returns a settler that sends its calls over transport.
+// Options override the directives of Users.
+func NewUsersSettler(transport *do.Transport, opts ...do.ClientOption) *UsersSettler {
+	return &UsersSettler{stub: stub.NewSettler(transport, usersService(), opts)}
+}
+
+// Register returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *UsersSettler) Register(ctx context.Context, ticket do.Ticket) (user int64, err error) {
+	err = s.stub.Settle(ctx, "Register", ticket, &user)
+	return user, err
 }
 
 // usersService returns what the directives of Users say.
@@ -111,6 +130,24 @@ func (c *MailerClient) Send(ctx context.Context, email Email) error {
 // and keeps the records of its calls in store.
 func NewMailerDispatcher(impl Mailer, store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewDispatcher(mailerService(), mailerHandlers(), impl, store, opts)
+}
+
+// MailerSettler finds out what became of a call to Mailer whose outcome is
+// unknown. It never runs a method. It is safe for concurrent use.
+type MailerSettler struct {
+	stub *stub.Settler
+}
+
+// NewMailerSettler returns a settler that sends its calls over transport.
+// Options override the directives of Mailer.
+func NewMailerSettler(transport *do.Transport, opts ...do.ClientOption) *MailerSettler {
+	return &MailerSettler{stub: stub.NewSettler(transport, mailerService(), opts)}
+}
+
+// Send returns the outcome of the call that ticket names. If that call has not
+// run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *MailerSettler) Send(ctx context.Context, ticket do.Ticket) error {
+	return s.stub.Settle(ctx, "Send", ticket)
 }
 
 // mailerService returns what the directives of Mailer say.

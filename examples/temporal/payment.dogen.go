@@ -12,7 +12,7 @@ import (
 )
 
 // If this line does not compile, the dogen runtime is older than the generator.
-const _ = stub.Version1
+const _ = stub.Version2
 
 // BankClient is a stub: it implements Bank by calling a dispatcher, and retries
 // where that is safe. It is safe for concurrent use.
@@ -39,6 +39,25 @@ func (c *BankClient) Charge(ctx context.Context, account string, cents int64) (r
 // and keeps the records of its calls in store.
 func NewBankDispatcher(impl Bank, store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewDispatcher(bankService(), bankHandlers(), impl, store, opts)
+}
+
+// BankSettler finds out what became of a call to Bank whose outcome is unknown.
+// It never runs a method. It is safe for concurrent use.
+type BankSettler struct {
+	stub *stub.Settler
+}
+
+// NewBankSettler returns a settler that sends its calls over transport. Options
+// override the directives of Bank.
+func NewBankSettler(transport *do.Transport, opts ...do.ClientOption) *BankSettler {
+	return &BankSettler{stub: stub.NewSettler(transport, bankService(), opts)}
+}
+
+// Charge returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *BankSettler) Charge(ctx context.Context, ticket do.Ticket) (receipt string, err error) {
+	err = s.stub.Settle(ctx, "Charge", ticket, &receipt)
+	return receipt, err
 }
 
 // bankService returns what the directives of Bank say.

@@ -12,7 +12,7 @@ import (
 )
 
 // If this line does not compile, the dogen runtime is older than the generator.
-const _ = stub.Version1
+const _ = stub.Version2
 
 // BankClient is a stub: it implements Bank by calling a dispatcher, and retries
 // where that is safe. It is safe for concurrent use.
@@ -65,6 +65,44 @@ func (c *BankClient) Echo(ctx context.Context, value any) (result any, err error
 // keeps the records of its calls in store.
 func NewBankDispatcher(impl Bank, store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewDispatcher(bankService(), bankHandlers(), impl, store, opts)
+}
+
+// BankSettler finds out what became of a call to Bank whose outcome is unknown.
+// It never runs a method. It is safe for concurrent use.
+type BankSettler struct {
+	stub *stub.Settler
+}
+
+// NewBankSettler returns a settler that sends its calls over transport. Options
+// override the directives of Bank.
+func NewBankSettler(transport *do.Transport, opts ...do.ClientOption) *BankSettler {
+	return &BankSettler{stub: stub.NewSettler(transport, bankService(), opts)}
+}
+
+// Charge returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *BankSettler) Charge(ctx context.Context, ticket do.Ticket) (receipt string, err error) {
+	err = s.stub.Settle(ctx, "Charge", ticket, &receipt)
+	return receipt, err
+}
+
+// Refund returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *BankSettler) Refund(ctx context.Context, ticket do.Ticket) error {
+	return s.stub.Settle(ctx, "Refund", ticket)
+}
+
+// Mail returns the outcome of the call that ticket names. If that call has not
+// run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *BankSettler) Mail(ctx context.Context, ticket do.Ticket) error {
+	return s.stub.Settle(ctx, "Mail", ticket)
+}
+
+// Once returns do.ErrNotRun if the call that ticket names has not run, and
+// makes sure that it never will. The server stores no outcome of Once, so one
+// that ran stays unknown.
+func (s *BankSettler) Once(ctx context.Context, ticket do.Ticket) error {
+	return s.stub.Settle(ctx, "Once", ticket)
 }
 
 // bankService returns what the directives of Bank say.
@@ -151,6 +189,25 @@ func (c *BooksClient) Post(ctx context.Context, entry string) (result string, er
 // keeps the records of its calls in store.
 func NewBooksDispatcher(impl Books, store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewDispatcher(booksService(), booksHandlers(), impl, store, opts)
+}
+
+// BooksSettler finds out what became of a call to Books whose outcome is
+// unknown. It never runs a method. It is safe for concurrent use.
+type BooksSettler struct {
+	stub *stub.Settler
+}
+
+// NewBooksSettler returns a settler that sends its calls over transport.
+// Options override the directives of Books.
+func NewBooksSettler(transport *do.Transport, opts ...do.ClientOption) *BooksSettler {
+	return &BooksSettler{stub: stub.NewSettler(transport, booksService(), opts)}
+}
+
+// Post returns the outcome of the call that ticket names. If that call has not
+// run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *BooksSettler) Post(ctx context.Context, ticket do.Ticket) (result string, err error) {
+	err = s.stub.Settle(ctx, "Post", ticket, &result)
+	return result, err
 }
 
 // booksService returns what the directives of Books say.

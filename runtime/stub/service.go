@@ -11,9 +11,12 @@ import (
 	"github.com/dogen/dogen/runtime/internal/service"
 )
 
-// Version1 is named by every generated file that this runtime can serve. A file
-// that needs a newer runtime names a later constant, and does not compile.
-const Version1 = true
+// Every generated file that this runtime can serve names one of these constants. A
+// file that needs a newer runtime names a later one, and does not compile.
+const (
+	Version1 = true
+	Version2 = true // adds settlers
+)
 
 // A Service describes an annotated interface.
 type Service struct {

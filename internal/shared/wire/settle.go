@@ -33,6 +33,8 @@ type SettleRequest struct {
 	Ticket string    `json:"ticket,omitzero"`
 	Key    string    `json:"key,omitzero"`
 	Since  time.Time `json:"since,omitzero"`
+	// Redo, with a key, is the last redo that may have been sent.
+	Redo int `json:"redo,omitzero"`
 	// Caller takes the place of the ticket's.
 	Caller *string `json:"caller,omitzero"`
 }
@@ -51,10 +53,12 @@ func ParseSettleBody(body []byte) (t Ticket, err error) {
 	switch err = decoder.Decode(&r); {
 	case err != nil:
 		return t, fmt.Errorf("the body of a settle cannot be read: %w", err)
-	case r.Ticket != "" && r.Key == "" && r.Since.IsZero():
+	case r.Redo < 0 || r.Redo > MaxRedos:
+		return t, fmt.Errorf(`"redo" must be from 0 to %d`, MaxRedos)
+	case r.Ticket != "" && r.Key == "" && r.Since.IsZero() && r.Redo == 0:
 		t, err = ParseTicket(r.Ticket)
 	case r.Ticket == "" && r.Key != "" && !r.Since.IsZero():
-		t, err = Ticket{Key: r.Key, Chosen: true, Sent: r.Since}, CheckName("key", r.Key)
+		t, err = Ticket{Key: r.Key, Chosen: true, Sent: r.Since, Redo: r.Redo}, CheckName("key", r.Key)
 	default:
 		return t, errors.New(`a settle needs either "ticket", or "key" and "since"`)
 	}

@@ -45,6 +45,27 @@ var scenes = map[string]scene{
 
 	"a stub says to run once": {calls: charge("")},
 
+	"a settle finds the outcome": {calls: func(ctx context.Context, c *caller) {
+		ticket := do.NewTicket("k", time.Now())
+		refund("")(ctx, c)
+		c.note(c.settler.Refund(ctx, ticket))
+	}},
+	"a settle fences, and a redo runs": {calls: func(ctx context.Context, c *caller) {
+		ticket := do.NewTicket("k", time.Now())
+		c.note(c.settler.Refund(ctx, ticket))
+		refund("")(ctx, c)
+		refund("")(do.Redo(ctx, ticket), c)
+	}},
+	"a settle cannot know": {calls: func(ctx context.Context, c *caller) {
+		_, err := c.till.Charge(ctx, 5, "doubt")
+		c.note(c.settler.Charge(ctx, do.TicketOf(err)))
+	}},
+	"a settle of plain HTTP": {calls: func(ctx context.Context, c *caller) {
+		request, _ := do.NewSettleRequest(ctx, http.MethodPost, base+"/plain", do.NewTicket("k", time.Now()))
+		_, err := c.http.Do(request) //nolint:bodyclose // there is no response
+		c.note(nil, err)
+	}},
+
 	"a lost reply is stored":   {loseFirst: true, calls: refund("")},
 	"a lost reply is rejected": {loseFirst: true, calls: charge("")},
 	"a lost reply runs again":  {loseFirst: true, calls: func(ctx context.Context, c *caller) { c.inspect(ctx, true) }},

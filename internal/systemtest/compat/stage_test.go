@@ -143,9 +143,10 @@ func (s scene) play(t *testing.T, c code, server func(request message) (reply me
 	})
 	client := do.WithHTTPClient(&http.Client{Transport: link})
 	caller := &caller{
-		till:   c.stub(do.HTTP(base, client)),
-		object: func(name string) FrozenTill { return c.object(do.HTTP(base+"/objects", client), name) },
-		http:   &http.Client{Transport: do.RoundTripper(link)},
+		till:    c.stub(do.HTTP(base, client)),
+		object:  func(name string) FrozenTill { return c.object(do.HTTP(base+"/objects", client), name) },
+		http:    &http.Client{Transport: do.RoundTripper(link)},
+		settler: NewTillSettler(do.HTTP(base, client), noBackoff),
 	}
 	s.calls(do.WithKey(t.Context(), "k"), caller)
 	return caller.outcomes
@@ -156,6 +157,7 @@ type caller struct {
 	till     FrozenTill
 	object   func(name string) FrozenTill
 	http     *http.Client
+	settler  *TillSettler
 	outcomes []string
 }
 

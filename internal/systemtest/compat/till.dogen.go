@@ -13,7 +13,7 @@ import (
 )
 
 // If this line does not compile, the dogen runtime is older than the generator.
-const _ = stub.Version1
+const _ = stub.Version2
 
 // TillClient is a stub: it implements Till by calling a dispatcher, and retries
 // where that is safe. It is safe for concurrent use.
@@ -101,6 +101,39 @@ func (n *TillNamespace) NewUniqueID() do.ObjectID {
 // runs one call at a time.
 func NewTillObjects(open func(ctx context.Context, name string) (Till, error), store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewObjects(tillService(), tillHandlers(), open, store, opts)
+}
+
+// TillSettler finds out what became of a call to Till whose outcome is unknown.
+// It never runs a method. It is safe for concurrent use.
+type TillSettler struct {
+	stub *stub.Settler
+}
+
+// NewTillSettler returns a settler that sends its calls over transport. Options
+// override the directives of Till.
+func NewTillSettler(transport *do.Transport, opts ...do.ClientOption) *TillSettler {
+	return &TillSettler{stub: stub.NewSettler(transport, tillService(), opts)}
+}
+
+// Charge returns do.ErrNotRun if the call that ticket names has not run, and
+// makes sure that it never will. The server stores no outcome of Charge, so one
+// that ran stays unknown.
+func (s *TillSettler) Charge(ctx context.Context, ticket do.Ticket) (total int64, err error) {
+	err = s.stub.Settle(ctx, "Charge", ticket, &total)
+	return total, err
+}
+
+// Refund returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *TillSettler) Refund(ctx context.Context, ticket do.Ticket) (total int64, err error) {
+	err = s.stub.Settle(ctx, "Refund", ticket, &total)
+	return total, err
+}
+
+// Place returns the outcome of the call that ticket names. If that call has not
+// run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *TillSettler) Place(ctx context.Context, ticket do.Ticket) error {
+	return s.stub.Settle(ctx, "Place", ticket)
 }
 
 // tillService returns what the directives of Till say.

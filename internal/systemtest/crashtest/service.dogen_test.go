@@ -14,7 +14,7 @@ import (
 )
 
 // If this line does not compile, the dogen runtime is older than the generator.
-const _ = stub.Version1
+const _ = stub.Version2
 
 // BankClient is a stub: it implements Bank by calling a dispatcher, and retries
 // where that is safe. It is safe for concurrent use.
@@ -66,6 +66,40 @@ func (c *BankClient) Transfer(ctx context.Context, call int) (token string, err 
 // and keeps the records of its calls in store.
 func NewBankDispatcher(impl Bank, store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewDispatcher(bankService(), bankHandlers(), impl, store, opts)
+}
+
+// BankSettler finds out what became of a call to Bank whose outcome is unknown.
+// It never runs a method. It is safe for concurrent use.
+type BankSettler struct {
+	stub *stub.Settler
+}
+
+// NewBankSettler returns a settler that sends its calls over transport. Options
+// override the directives of Bank.
+func NewBankSettler(transport *do.Transport, opts ...do.ClientOption) *BankSettler {
+	return &BankSettler{stub: stub.NewSettler(transport, bankService(), opts)}
+}
+
+// Notify returns do.ErrNotRun if the call that ticket names has not run, and
+// makes sure that it never will. The server stores no outcome of Notify, so one
+// that ran stays unknown.
+func (s *BankSettler) Notify(ctx context.Context, ticket do.Ticket) (token string, err error) {
+	err = s.stub.Settle(ctx, "Notify", ticket, &token)
+	return token, err
+}
+
+// Charge returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *BankSettler) Charge(ctx context.Context, ticket do.Ticket) (token string, err error) {
+	err = s.stub.Settle(ctx, "Charge", ticket, &token)
+	return token, err
+}
+
+// Transfer returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *BankSettler) Transfer(ctx context.Context, ticket do.Ticket) (token string, err error) {
+	err = s.stub.Settle(ctx, "Transfer", ticket, &token)
+	return token, err
 }
 
 // bankService returns what the directives of Bank say.
@@ -189,6 +223,25 @@ func (n *CounterNamespace) NewUniqueID() do.ObjectID {
 // Each object runs one call at a time.
 func NewCounterObjects(open func(ctx context.Context, name string) (Counter, error), store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewObjects(counterService(), counterHandlers(), open, store, opts)
+}
+
+// CounterSettler finds out what became of a call to Counter whose outcome is
+// unknown. It never runs a method. It is safe for concurrent use.
+type CounterSettler struct {
+	stub *stub.Settler
+}
+
+// NewCounterSettler returns a settler that sends its calls over transport.
+// Options override the directives of Counter.
+func NewCounterSettler(transport *do.Transport, opts ...do.ClientOption) *CounterSettler {
+	return &CounterSettler{stub: stub.NewSettler(transport, counterService(), opts)}
+}
+
+// Increment returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *CounterSettler) Increment(ctx context.Context, ticket do.Ticket) (result int, err error) {
+	err = s.stub.Settle(ctx, "Increment", ticket, &result)
+	return result, err
 }
 
 // counterService returns what the directives of Counter say.

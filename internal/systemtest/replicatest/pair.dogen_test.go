@@ -12,7 +12,7 @@ import (
 )
 
 // If this line does not compile, the dogen runtime is older than the generator.
-const _ = stub.Version1
+const _ = stub.Version2
 
 // ServiceClient is a stub: it implements Service by calling a dispatcher, and
 // retries where that is safe. It is safe for concurrent use.
@@ -61,6 +61,40 @@ func (c *ServiceClient) Transactional(ctx context.Context) (result int, err erro
 // /replicatest.Service/, and keeps the records of its calls in store.
 func NewServiceDispatcher(impl Service, store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewDispatcher(serviceService(), serviceHandlers(), impl, store, opts)
+}
+
+// ServiceSettler finds out what became of a call to Service whose outcome is
+// unknown. It never runs a method. It is safe for concurrent use.
+type ServiceSettler struct {
+	stub *stub.Settler
+}
+
+// NewServiceSettler returns a settler that sends its calls over transport.
+// Options override the directives of Service.
+func NewServiceSettler(transport *do.Transport, opts ...do.ClientOption) *ServiceSettler {
+	return &ServiceSettler{stub: stub.NewSettler(transport, serviceService(), opts)}
+}
+
+// Unmarked returns do.ErrNotRun if the call that ticket names has not run, and
+// makes sure that it never will. The server stores no outcome of Unmarked, so
+// one that ran stays unknown.
+func (s *ServiceSettler) Unmarked(ctx context.Context, ticket do.Ticket) (result int, err error) {
+	err = s.stub.Settle(ctx, "Unmarked", ticket, &result)
+	return result, err
+}
+
+// Stored returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *ServiceSettler) Stored(ctx context.Context, ticket do.Ticket) (result int, err error) {
+	err = s.stub.Settle(ctx, "Stored", ticket, &result)
+	return result, err
+}
+
+// Transactional returns the outcome of the call that ticket names. If that call
+// has not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *ServiceSettler) Transactional(ctx context.Context, ticket do.Ticket) (result int, err error) {
+	err = s.stub.Settle(ctx, "Transactional", ticket, &result)
+	return result, err
 }
 
 // serviceService returns what the directives of Service say.

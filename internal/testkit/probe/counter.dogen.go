@@ -12,7 +12,7 @@ import (
 )
 
 // If this line does not compile, the dogen runtime is older than the generator.
-const _ = stub.Version1
+const _ = stub.Version2
 
 // CounterClient is a stub: it implements Counter by calling a dispatcher, and
 // retries where that is safe. It is safe for concurrent use.
@@ -88,6 +88,31 @@ func (n *CounterNamespace) NewUniqueID() do.ObjectID {
 // object runs one call at a time.
 func NewCounterObjects(open func(ctx context.Context, name string) (Counter, error), store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewObjects(counterService(), counterHandlers(), open, store, opts)
+}
+
+// CounterSettler finds out what became of a call to Counter whose outcome is
+// unknown. It never runs a method. It is safe for concurrent use.
+type CounterSettler struct {
+	stub *stub.Settler
+}
+
+// NewCounterSettler returns a settler that sends its calls over transport.
+// Options override the directives of Counter.
+func NewCounterSettler(transport *do.Transport, opts ...do.ClientOption) *CounterSettler {
+	return &CounterSettler{stub: stub.NewSettler(transport, counterService(), opts)}
+}
+
+// Bump returns the outcome of the call that ticket names. If that call has not
+// run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *CounterSettler) Bump(ctx context.Context, ticket do.Ticket) (result int, err error) {
+	err = s.stub.Settle(ctx, "Bump", ticket, &result)
+	return result, err
+}
+
+// Visit returns the outcome of the call that ticket names. If that call has not
+// run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *CounterSettler) Visit(ctx context.Context, ticket do.Ticket) error {
+	return s.stub.Settle(ctx, "Visit", ticket)
 }
 
 // counterService returns what the directives of Counter say.

@@ -13,7 +13,7 @@ import (
 )
 
 // If this line does not compile, the dogen runtime is older than the generator.
-const _ = stub.Version1
+const _ = stub.Version2
 
 // ProbeClient is a stub: it implements Probe by calling a dispatcher, and
 // retries where that is safe. It is safe for concurrent use.
@@ -76,6 +76,47 @@ func (c *ProbeClient) Echo(ctx context.Context, values Values, padding int) (res
 // and keeps the records of its calls in store.
 func NewProbeDispatcher(impl Probe, store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewDispatcher(probeService(), probeHandlers(), impl, store, opts)
+}
+
+// ProbeSettler finds out what became of a call to Probe whose outcome is
+// unknown. It never runs a method. It is safe for concurrent use.
+type ProbeSettler struct {
+	stub *stub.Settler
+}
+
+// NewProbeSettler returns a settler that sends its calls over transport.
+// Options override the directives of Probe.
+func NewProbeSettler(transport *do.Transport, opts ...do.ClientOption) *ProbeSettler {
+	return &ProbeSettler{stub: stub.NewSettler(transport, probeService(), opts)}
+}
+
+// Once returns do.ErrNotRun if the call that ticket names has not run, and
+// makes sure that it never will. The server stores no outcome of Once, so one
+// that ran stays unknown.
+func (s *ProbeSettler) Once(ctx context.Context, ticket do.Ticket) (result int, err error) {
+	err = s.stub.Settle(ctx, "Once", ticket, &result)
+	return result, err
+}
+
+// Stored returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *ProbeSettler) Stored(ctx context.Context, ticket do.Ticket) (result int, err error) {
+	err = s.stub.Settle(ctx, "Stored", ticket, &result)
+	return result, err
+}
+
+// Keyed returns the outcome of the call that ticket names. If that call has not
+// run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *ProbeSettler) Keyed(ctx context.Context, ticket do.Ticket) (result int, err error) {
+	err = s.stub.Settle(ctx, "Keyed", ticket, &result)
+	return result, err
+}
+
+// Echo returns the outcome of the call that ticket names. If that call has not
+// run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *ProbeSettler) Echo(ctx context.Context, ticket do.Ticket) (result Values, result2 []byte, err error) {
+	err = s.stub.Settle(ctx, "Echo", ticket, &result, &result2)
+	return result, result2, err
 }
 
 // probeService returns what the directives of Probe say.

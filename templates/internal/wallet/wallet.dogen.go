@@ -12,7 +12,7 @@ import (
 )
 
 // If this line does not compile, the dogen runtime is older than the generator.
-const _ = stub.Version1
+const _ = stub.Version2
 
 // WalletClient is a stub: it implements Wallet by calling a dispatcher, and
 // retries where that is safe. It is safe for concurrent use.
@@ -60,6 +60,33 @@ func (c *WalletClient) Balance(ctx context.Context) (result int, err error) {
 // and keeps the records of its calls in store.
 func NewWalletDispatcher(impl Wallet, store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewDispatcher(walletService(), walletHandlers(), impl, store, opts)
+}
+
+// WalletSettler finds out what became of a call to Wallet whose outcome is
+// unknown. It never runs a method. It is safe for concurrent use.
+type WalletSettler struct {
+	stub *stub.Settler
+}
+
+// NewWalletSettler returns a settler that sends its calls over transport.
+// Options override the directives of Wallet.
+func NewWalletSettler(transport *do.Transport, opts ...do.ClientOption) *WalletSettler {
+	return &WalletSettler{stub: stub.NewSettler(transport, walletService(), opts)}
+}
+
+// Deposit returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *WalletSettler) Deposit(ctx context.Context, ticket do.Ticket) (balance int, err error) {
+	err = s.stub.Settle(ctx, "Deposit", ticket, &balance)
+	return balance, err
+}
+
+// Withdraw returns do.ErrNotRun if the call that ticket names has not run, and
+// makes sure that it never will. The server stores no outcome of Withdraw, so
+// one that ran stays unknown.
+func (s *WalletSettler) Withdraw(ctx context.Context, ticket do.Ticket) (balance int, err error) {
+	err = s.stub.Settle(ctx, "Withdraw", ticket, &balance)
+	return balance, err
 }
 
 // walletService returns what the directives of Wallet say.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/dogen/dogen/internal/gen/shape"
+	"github.com/dogen/dogen/internal/shared/wire"
 )
 
 // Config holds what the source does not say.
@@ -40,6 +41,9 @@ func Write(api *shape.API, cfg Config) ([]byte, error) {
 		for _, m := range s.Methods {
 			path := "/" + url.PathEscape(s.Name) + "/" + url.PathEscape(m.Name)
 			doc.Paths = append(doc.Paths, entry[pathItem]{path, pathItem{w.operation(s, m)}})
+			if !m.Policy.Retryable {
+				doc.Paths = append(doc.Paths, entry[pathItem]{path + wire.SettleSuffix, pathItem{w.settleOperation(s, m)}})
+			}
 		}
 	}
 	doc.Info = info{cmp.Or(cfg.Title, strings.Join(names, ", ")), cfg.Version}

@@ -92,6 +92,9 @@ func requestHeaders(s shape.Service, m shape.Method) []header {
 			Description: "The object's name, from 1 to 255 bytes, percent-encoded.",
 		})
 	}
+	if !m.Policy.Retryable {
+		headers = append(headers, redoHeaders...)
+	}
 	return append(headers, header{
 		Name: wire.HeaderDeadline, In: "header", Schema: &schema{Type: integerKind, Format: "int64", Minimum: new(int64(1))},
 		Description: "The microseconds after which the method's context ends.",

@@ -25,6 +25,8 @@ var failures = []failure{
 	{http.StatusNotFound, wire.Unimplemented, "This server does not have the method. Another replica may."},
 	{http.StatusConflict, wire.Replayed, "An earlier attempt with this key was let run, and its outcome is not known here."},
 	{http.StatusConflict, wire.InProgress, "An earlier attempt with this key is running. Send it again later."},
+	{http.StatusGone, wire.Fenced, "A call with this key was settled as not run, and no attempt with the key will run."},
+	{http.StatusGone, wire.NotRun, "The answer to a settle: the call has not run, and never will."},
 	{http.StatusPreconditionFailed, wire.Stale, "The ledger cannot vouch for a call that was first sent at that time."},
 	{http.StatusRequestEntityTooLarge, wire.BadRequest, "The body is over the server's limit."},
 	{http.StatusUnsupportedMediaType, wire.BadRequest, "The body is not application/json, or is compressed."},
@@ -37,7 +39,7 @@ var failures = []failure{
 }
 
 // ledgerCodes lists the codes that only a method with records can get.
-var ledgerCodes = []string{wire.Replayed, wire.InProgress, wire.Stale, wire.KeyReused}
+var ledgerCodes = []string{wire.Replayed, wire.InProgress, wire.Stale, wire.KeyReused, wire.Fenced, wire.NotRun}
 
 // failures returns a method's responses other than 200. They are shared within
 // a service, and not beyond, since each has its own declared errors.
@@ -93,7 +95,9 @@ func (w *writer) problem(s shape.Service) *schema {
 	p.add("doubt", false, &schema{Type: booleanKind, Description: "The method's error leaves its own outcome unknown."})
 	p.add("retry", false, &schema{Type: booleanKind, Description: "Another attempt with the same key may settle an unknown outcome."})
 	p.add("retryAfter", false, &schema{Type: integerKind, Format: "int64", Description: "Retry-After, in microseconds."})
-	p.add("now", false, &schema{Type: integerKind, Format: "int64", Description: "With `stale`, the ledger's clock, in microseconds since 1970."})
+	p.add("reason", false, &schema{Type: stringKind, Description: "Why a settle leaves the outcome unknown: `unrecorded`, `abandoned`, `forgotten`, `key_reused` or `retryable`."})
+	p.add("redo", false, &schema{Type: integerKind, Description: "With `not_run`, the number of the last redo that is fenced."})
+	p.add("now", false, &schema{Type: integerKind, Format: "int64", Description: "With `stale` and `forgotten`, the ledger's clock, in microseconds since 1970."})
 	p.add("errors", false, &schema{Type: arrayKind, Description: "Each declared error that the error matches.", Items: &schema{OneOf: w.declared(s)}})
 	return p
 }

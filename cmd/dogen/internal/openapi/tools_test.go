@@ -149,6 +149,9 @@ func callsOf(t *testing.T, document []byte, report sample.Report) (calls []call,
 		}
 		calls, want = append(calls, call{e, string(toJSON(t, header))}), want+e.Path+" ok "+second+"\n"
 	}
+	for path := range parsed.Paths {
+		delete(parsed.Paths, path+wire.SettleSuffix)
+	}
 	if len(calls) != len(parsed.Paths) {
 		t.Fatalf("of %d methods, only these took sample values:\n%s", len(parsed.Paths), want)
 	}
