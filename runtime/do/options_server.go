@@ -136,6 +136,18 @@ func OpenObjects(n int, idle time.Duration) ServerOption {
 	})
 }
 
+// ObjectMaxAge bounds how stale an object can be: a call that finds it open for d
+// or longer opens it afresh, so that it sees what other replicas have written.
+// The default is 5s for a service with a //do:transactional method. Any other
+// service has no bound by default, since opening an object again loses what it
+// keeps only in memory.
+func ObjectMaxAge(d time.Duration) ServerOption {
+	return server.OptionFunc(func(c *server.Config) {
+		c.Objects.Age = d
+		c.Check(policy.CheckPositive("do.ObjectMaxAge", d))
+	})
+}
+
 // ObjectQueue bounds how many calls wait for one object (1,000 by default), and
 // for how long (5s). Past either, a call gets [ErrOverloaded].
 func ObjectQueue(n int, wait time.Duration) ServerOption {

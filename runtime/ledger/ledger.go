@@ -9,6 +9,7 @@ package ledger
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"strconv"
 	"time"
@@ -95,6 +96,11 @@ type Claim struct {
 	TakeOver bool
 	// Object, unless zero, is what [Transactor.Transact] locks.
 	Object Digest
+	// Isolation is the level that [Transactor.Transact] must give at least.
+	Isolation sql.IsolationLevel
+	// Depth is how many transactions upstream are waiting for this call. A
+	// [Transactor] with few connections should serve the deepest first.
+	Depth int
 	// Label tells an operator which call this is. It is at most 4 KiB of printable
 	// ASCII, and is set only with a lease. An [Inspector] keeps it until the record
 	// is finished; another ledger may ignore it.

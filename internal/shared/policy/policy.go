@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"time"
@@ -26,6 +27,7 @@ type Policy struct {
 	Retryable     bool
 	ReplayResult  bool // always set with Transactional, and for a method with //do:key
 	Transactional bool
+	Isolation     sql.IsolationLevel `json:",omitzero"` // only with Transactional
 
 	RejectUnknown bool // the server refuses arguments with a member that it does not know
 }

@@ -22,6 +22,8 @@ type Scope struct {
 	Caller string
 	Record [16]byte
 	Tx     *sql.Tx
+	// Transaction is set for a transactional method, from before Tx until after it.
+	Transaction *Transaction
 
 	// What outgoing calls get.
 	NextKey       string
@@ -29,7 +31,7 @@ type Scope struct {
 	Redo          *string       // the ticket given to do.Redo
 	Shared        *retry.Shared // set by do.ShareRetries
 	NoRetry       bool          // something upstream is retrying already
-	Chain         string        // the objects that wait upstream
+	Chain         string        // the objects and transactions that wait upstream
 	Turn          *Turn         // set while an object is being served
 	Orchestration Orchestration // set in an orchestrator
 }
@@ -43,15 +45,24 @@ type Turn struct {
 // Waiting returns the chain that an outgoing call carries. A goroutine that
 // outlives an object's turn holds nobody up, so its calls carry none.
 func (s *Scope) Waiting() string {
-	switch {
-	case s.Turn == nil:
-		return s.Chain
-	case s.Turn.Over.Load():
-		return ""
-	case s.Chain == "":
-		return s.Turn.Object
+	chain := s.Chain
+	if s.Turn != nil {
+		if s.Turn.Over.Load() {
+			return ""
+		}
+		chain = link(chain, s.Turn.Object)
 	}
-	return s.Chain + "," + s.Turn.Object
+	if s.Transaction != nil && s.Transaction.isOpen() {
+		chain = link(chain, TransactionLink)
+	}
+	return chain
+}
+
+func link(chain, next string) string {
+	if chain == "" {
+		return next
+	}
+	return chain + "," + next
 }
 
 // An Orchestration is the part of an orchestrator's run that a context belongs to. Package

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/message"
@@ -15,22 +16,29 @@ import (
 	"github.com/dogen/dogen/runtime/internal/server/objects"
 )
 
-// A chain names each waiting object by the start of its digest, in hex.
+// A chain names each waiting object by the start of a digest, in hex. The digest
+// covers the host, since the same name on another server is another instance.
 const (
 	chainLinkBytes = 8
-	maxChain       = 128 * (2*chainLinkBytes + 1)
+	maxChain       = 128 * (2*chainLinkBytes + len(","+scope.TransactionLink+","))
 )
 
 // An objectHost is the part of a server that keeps named objects.
 type objectHost struct {
+	id   string // random
 	open func(ctx context.Context, name string) (any, error)
 	pool *objects.Pool[any]
 }
 
+// TransactionalObjectAge is the default of do.ObjectMaxAge for a service with a
+// transactional method. Such an object cannot count on its memory anyway, so
+// opening it again loses nothing. Any other object might.
+const TransactionalObjectAge = 5 * time.Second
+
 // HostObjects makes s serve the named objects of a service. It must come before
 // the first request.
 func (s *Server) HostObjects(service string, open func(ctx context.Context, name string) (any, error)) {
-	s.objects = &objectHost{open: open, pool: objects.NewPool(s.Objects, func(impl any) { s.closeObject(service, impl) })}
+	s.objects = &objectHost{id: message.RandomKey(), open: open, pool: objects.NewPool(s.Objects, func(impl any) { s.closeObject(service, impl) })}
 }
 
 // CheckObject checks what a request says about objects.
@@ -51,8 +59,8 @@ func (s *Server) CheckObject(r *Request) *wire.Problem {
 // admitToObject waits for the object's turn, and admits the call while it has it.
 // The wait comes first, so that a call which gives up has not used its key.
 func (s *Server) admitToObject(conn context.Context, r *Request, request *admit.Request) admit.Decision {
-	digest := wire.Hash(r.Service, r.Object)
-	turn := &scope.Turn{Object: hex.EncodeToString(digest[:chainLinkBytes])}
+	link := wire.Hash(s.objects.id, r.Object)
+	turn := &scope.Turn{Object: hex.EncodeToString(link[:chainLinkBytes])}
 	if strings.Contains(r.Chain, turn.Object) {
 		return admit.Decision{Problem: wire.BadRequestf("a cycle of calls: the object is itself waiting on this call")}
 	}
@@ -78,20 +86,27 @@ func (s *Server) admitToObject(conn context.Context, r *Request, request *admit.
 	defer turn.Over.Store(true)
 
 	if !request.Policy.Transactional {
-		if p := s.open(ctx, r, object); p != nil {
+		if p, _ := s.open(ctx, r, object); p != nil {
 			return admit.Decision{Problem: p}
 		}
+		defer func() {
+			if r.Ran && !r.returned {
+				object.Close() // the panic may have left it half changed
+			}
+		}()
 		return s.admitter.Admit(conn, request, func(ctx context.Context, tx *sql.Tx) admit.Result { return s.invoke(ctx, r, tx) })
 	}
 	// What an open object has read may be changed by another replica before the
 	// transaction, and by a rollback after it.
 	object.Close()
 	defer object.Close()
-	request.Claim.Object = digest
+	request.Claim.Object = wire.Hash(r.Service, r.Object)
 	return s.admitter.Admit(conn, request, func(ctx context.Context, tx *sql.Tx) admit.Result {
 		r.ctx.Scope.Tx = tx
-		if p := s.open(ctx, r, object); p != nil {
-			return r.Failure(p, true)
+		if p, err := s.open(ctx, r, object); p != nil {
+			result := r.Failure(p, true)
+			result.Err = err
+			return result
 		}
 		return s.invoke(ctx, r, tx)
 	})
@@ -117,8 +132,9 @@ func (s *Server) awaitFirstArrival(ctx context.Context, r *Request, call objects
 	}
 }
 
-func (s *Server) open(ctx context.Context, r *Request, object *objects.Object[any]) *wire.Problem {
-	return s.protect(ctx, r.Observed, wire.MethodError, func() (err error) {
+// open sets the request's instance, or returns a problem and the error behind it.
+func (s *Server) open(ctx context.Context, r *Request, object *objects.Object[any]) (p *wire.Problem, err error) {
+	p = s.protect(ctx, r.Observed, wire.MethodError, func() error {
 		r.Instance, err = object.Open(func() (any, error) {
 			impl, err := s.objects.open(scope.With(ctx, r.ctx.Scope), r.Object)
 			if impl == nil && err == nil {
@@ -128,6 +144,7 @@ func (s *Server) open(ctx context.Context, r *Request, object *objects.Object[an
 		})
 		return err
 	})
+	return p, err
 }
 
 // closeObject closes an object that is an [io.Closer].

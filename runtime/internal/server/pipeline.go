@@ -41,9 +41,10 @@ type Request struct {
 	// it did nothing.
 	Ran bool
 
-	handler Handler
-	ticket  *wire.Ticket  // set if the request is a settle
-	ctx     scope.Context // the method's; its scope is filled in on the way there
+	returned bool // Invoke neither panicked nor ended its goroutine
+	handler  Handler
+	ticket   *wire.Ticket  // set if the request is a settle
+	ctx      scope.Context // the method's; its scope is filled in on the way there
 }
 
 // A Handler is a front end's part in serving one request. The pipeline calls its
@@ -128,10 +129,18 @@ func (s *Server) decide(ctx context.Context, r *Request, arrived time.Time) (d a
 	if d.Problem = s.placeRedo(ctx, r, &admission); d.Problem != nil {
 		return d
 	}
-	if s.objects != nil {
-		return s.admitToObject(ctx, r, &admission)
+	if r.Policy.Transactional {
+		return s.admitTransaction(ctx, r, &admission)
 	}
-	return s.admitter.Admit(ctx, &admission, func(ctx context.Context, tx *sql.Tx) admit.Result { return s.invoke(ctx, r, tx) })
+	return s.admit(ctx, r, &admission)
+}
+
+// admit claims the request's key, runs the method, and records the outcome.
+func (s *Server) admit(ctx context.Context, r *Request, a *admit.Request) admit.Decision {
+	if s.objects != nil {
+		return s.admitToObject(ctx, r, a)
+	}
+	return s.admitter.Admit(ctx, a, func(ctx context.Context, tx *sql.Tx) admit.Result { return s.invoke(ctx, r, tx) })
 }
 
 // Bypass is for a request that passes by the pipeline, since it may run twice.
@@ -228,7 +237,12 @@ func (s *Server) invoke(ctx context.Context, r *Request, tx *sql.Tx) (result adm
 		}
 	}()
 	r.ctx.Context, r.ctx.Scope.Tx, r.Ran = ctx, tx, true
-	return r.handler.Invoke(&r.ctx)
+	result = r.handler.Invoke(&r.ctx)
+	r.returned = true
+	if t := r.ctx.Scope.Transaction; t != nil && t.KeepsWrites() {
+		result.UndoWrites = false
+	}
+	return result
 }
 
 // Failure answers with a problem, and either frees the key or records the problem.

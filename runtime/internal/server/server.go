@@ -35,7 +35,7 @@ type Server struct {
 // declarations if no error is declared.
 func New(l ledger.Ledger, config Config, declarations func() []callerr.Declaration) *Server {
 	s := &Server{Config: config, hasLedger: l != nil, declarations: declarations, memory: inflight.NewBudget(config.MaxInFlightBytes)}
-	s.admitter = admit.New(l, admit.Config{Lease: s.Lease, MaxStored: s.MaxStored, MaxInFlight: s.MaxInFlight, Logger: s.ErrorLog})
+	s.admitter = admit.New(l, admit.Config{HideErrors: s.HideErrors, Lease: s.Lease, MaxStored: s.MaxStored, MaxInFlight: s.MaxInFlight, Logger: s.ErrorLog})
 	return s
 }
 

@@ -31,6 +31,7 @@ type Config struct {
 	Lease       time.Duration
 	MaxStored   int
 	MaxInFlight int
+	HideErrors  bool
 	Logger      func() *slog.Logger
 }
 
@@ -72,11 +73,14 @@ type Result struct {
 	Outcome    wire.Outcome // its status is zero if it cannot be replayed
 	Free       bool         // give the key back, and in a transaction undo everything
 	UndoWrites bool         // in a transaction, record the outcome and nothing else
+	Err        error        // what the method failed with, in which the store may see a conflict
 }
 
 // A Decision is what to answer.
 type Decision struct {
 	Ran bool
+	// Committed says that the writes of a transactional method are committed.
+	Committed bool
 	// Problem, if set, is the answer, even after a run.
 	Problem *wire.Problem
 	// Replay, if set, is the stored outcome of an earlier arrival.
@@ -236,30 +240,6 @@ func (a *Admitter) claim(ctx context.Context, c ledger.Claim) (ledger.Record, er
 	}
 	a.pending.add(pendingWrite{claim: c})
 	return ledger.Record{}, err
-}
-
-func (a *Admitter) transact(ctx context.Context, c ledger.Claim, run Invoke, d *Decision) (ledger.Record, error) {
-	var verdict ledger.Verdict
-	var running time.Duration
-	var ran bool // if the closure set d.Ran, every call's d would be on the heap
-	began := time.Now()
-	record, err := a.ledger.(ledger.Transactor).Transact(ctx, c, func(tx *sql.Tx) ledger.Verdict {
-		ran = true
-		entered := time.Now()
-		if result := run(ctx, tx); !result.Free {
-			verdict = ledger.Verdict{Record: true, KeepWrites: !result.UndoWrites, Outcome: a.stored(result.Outcome)}
-		}
-		running = time.Since(entered)
-		return verdict
-	})
-	d.Ran, d.Ledger = ran, d.Ledger+time.Since(began)-running
-	if err != nil && d.Ran {
-		if !CutOff(ctx) { // a transaction ends with its caller's deadline, however healthy the ledger
-			a.logFailure(ctx, err)
-		}
-		d.Problem = unrecorded()
-	}
-	return record, err
 }
 
 // stored returns what the ledger keeps of an outcome.

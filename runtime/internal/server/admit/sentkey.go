@@ -41,6 +41,8 @@ func (a *Admitter) runUnderBothKeys(ctx context.Context, r *Request, c ledger.Cl
 			return result
 		}, &inner)
 		switch {
+		case inner.Problem != nil && inner.Problem.Released:
+			return Result{Free: true} // its transaction was rolled back
 		case inner.Ran && inner.Problem != nil && r.Policy.Transactional:
 			return Result{} // it may have committed or not, so the key stays used, with no outcome
 		case !inner.Ran && err == nil:
@@ -52,6 +54,7 @@ func (a *Admitter) runUnderBothKeys(ctx context.Context, r *Request, c ledger.Cl
 	}, &outer)
 
 	d.Ran, d.Problem, d.Ledger = inner.Ran, inner.Problem, d.Ledger+outer.Ledger+inner.Ledger
+	d.Committed = inner.Committed
 	if d.Problem == nil && (inner.Ran || !outer.Ran) {
 		d.Problem = outer.Problem
 	}

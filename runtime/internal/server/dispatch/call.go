@@ -126,7 +126,11 @@ func (c *call) methodFailed(ctx context.Context, err error) admit.Result {
 	// other services report it in words of their own, so any undeclared error counts.
 	runAgain := c.Policy.Retryable && c.Policy.UsesLedger() && !c.Policy.Transactional && (stopped || !declared && admit.CutOff(ctx))
 	p.Ran, p.Doubt = true, doubt || stopped || runAgain
-	return c.Failure(p, runAgain || c.Policy.Transactional && !declared)
+	result := c.Failure(p, runAgain || c.Policy.Transactional && !declared)
+	if !p.Doubt { // a conflict is answered as "not run", which would hide the doubt
+		result.Err = err
+	}
+	return result
 }
 
 func (c *call) Fail(p *wire.Problem) wire.Outcome {

@@ -33,6 +33,11 @@ func New(s *service.Service, impl Implementation, l ledger.Ledger, config server
 	if err := errors.Join(config.Err, checkServable(s, impl, l)); err != nil {
 		panic(fmt.Sprintf("dogen: cannot serve %s: %v", s.Name, err))
 	}
+	for _, m := range s.Methods {
+		if m.Policy.Transactional && config.Objects.Age == 0 {
+			config.Objects.Age = server.TransactionalObjectAge
+		}
+	}
 	d := &Dispatcher{server: server.New(l, config, s.Errors), service: s, impl: impl}
 	if impl.Open != nil {
 		d.server.HostObjects(s.Name, impl.Open)

@@ -15,6 +15,7 @@ import (
 type Limits struct {
 	Open  int           // objects that are open or in use
 	Idle  time.Duration // until an unused object is closed
+	Age   time.Duration // until an object is opened afresh, however busy; zero for never
 	Queue int           // calls that wait for one object
 	Wait  time.Duration // how long each of them waits
 }
@@ -39,6 +40,7 @@ type Pool[T any] struct {
 type Object[T any] struct {
 	value  T
 	isOpen bool
+	opened time.Time
 
 	pool      *Pool[T]
 	name      string
@@ -221,10 +223,14 @@ func (p *Pool[T]) closeAll() {
 	}
 }
 
-// Open returns the object's value, calling open if it is closed. After an error
-// or a panic it is still closed.
+// Open returns the object's value, calling open if it is closed or too old. After
+// an error or a panic it is closed.
 func (o *Object[T]) Open(open func() (T, error)) (T, error) {
+	if limit := o.pool.limits.Age; limit > 0 && time.Since(o.opened) >= limit {
+		o.Close()
+	}
 	if !o.isOpen {
+		o.opened = time.Now() // it may miss whatever commits from here on
 		value, err := open()
 		if err != nil {
 			return value, err

@@ -37,6 +37,9 @@ type Config struct {
 	TimeoutHint string
 	// IsFull reports whether a driver's error means that there is no room.
 	IsFull func(error) bool
+	// IsConflict reports whether a driver's error means that a transaction lost to
+	// another and was certainly not committed. It may be nil.
+	IsConflict func(error) bool
 	// Commit applies writes in one durable transaction. It calls take once, as late
 	// as it can, so that writes which arrive while it waits are included. If alone
 	// is true, no other write is queued behind this one, so it may wait for locks.

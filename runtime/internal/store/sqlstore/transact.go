@@ -18,6 +18,9 @@ type Method = func(*sql.Tx) ledger.Verdict
 // share. It answers a duplicate of a call that this process is running without
 // using a connection. It also limits the time spent before and after the method,
 // but not the time in the method.
+//
+// If the method fails with a conflict, the store gets a verdict to roll back. That
+// conflict, or one that the store returns, becomes [ledger.ErrConflict].
 func (k *Core) Transact(ctx context.Context, c ledger.Claim, run Method,
 	transact func(context.Context, ledger.Claim, Method) (ledger.Record, error),
 ) (ledger.Record, error) {
@@ -35,6 +38,7 @@ func (k *Core) Transact(ctx context.Context, c ledger.Claim, run Method,
 	}
 	defer k.transactions.release(c.ID, h)
 
+	var conflict error
 	record, err := transact(ctx, c, func(tx *sql.Tx) ledger.Verdict {
 		if !limit.Stop() || ctx.Err() != nil {
 			<-ctx.Done()
@@ -44,16 +48,26 @@ func (k *Core) Transact(ctx context.Context, c ledger.Claim, run Method,
 		defer func() {
 			limit = time.AfterFunc(LongTimeout, func() { cancel(fmt.Errorf("the transaction did not end within %v", LongTimeout)) })
 		}()
-		return run(tx)
+		verdict := run(tx)
+		if k.isConflict(verdict.Err) { // even inside a declared error, which must not be recorded
+			conflict, verdict = verdict.Err, ledger.Verdict{Err: verdict.Err}
+		}
+		return verdict
 	})
 	if err == nil && record.State == ledger.Yours && !h.isRunning() {
 		err = ctx.Err()
 	}
 	if err == nil {
+		err = conflict
+	}
+	if err == nil {
 		h.answer = record
 		return record, nil
 	}
-	if h.isRunning() && ctx.Err() == nil {
+	if h.isRunning() && k.isConflict(err) {
+		err = conflictError{err}
+	}
+	if h.isRunning() && (ctx.Err() == nil || errors.Is(err, ledger.ErrRolledBack)) {
 		// Never ErrFull, which would tell the caller that nothing ran.
 		return ledger.Record{}, fmt.Errorf("%s: %w", k.Name, err)
 	}
