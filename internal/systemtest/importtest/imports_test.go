@@ -23,16 +23,18 @@ var layers = map[string][]string{
 	"generator":    {"internal/shared", "internal/gen"},
 	"vet":          {"internal/shared", "internal/gen", "vet"},
 	"templates":    {"internal/shared", "internal/gen"},
+	"cmd/dogenctl": {"internal/shared", "runtime"}, // what it can do, a user's program can
 	"cmd/dogen":    {"internal/shared", "internal/gen", "parser", "generator", "vet", "templates", "cmd/dogen"},
 
 	"runtime/internal": {"internal/shared", "runtime/internal", "runtime/ledger"},
 	"runtime":          {"internal/shared", "runtime/internal", "runtime"},
 
 	// These are written as a user's code is.
-	"examples":                          {"runtime", "examples"},
-	"bench":                             {"runtime", "examples", "bench", "internal/testkit"}, // it starts servers as tests do
-	"templates/internal/wallet":         {"runtime", "templates/internal/wallet"},
-	"cmd/dogen/internal/openapi/sample": {"runtime"},
+	"examples":                  {"runtime", "examples"},
+	"bench":                     {"runtime", "examples", "bench", "internal/testkit"}, // it starts servers as tests do
+	"templates/internal/wallet": {"runtime", "templates/internal/wallet"},
+
+	"runtime/internal/store/sqlstore/storetest": {"internal/shared", "runtime", "runtime/internal"},
 
 	"internal/testkit":    {"internal/shared", "internal/gen", "runtime", "internal/testkit"},
 	"internal/systemtest": {"internal/shared", "runtime", "internal/testkit"},
@@ -90,7 +92,7 @@ func TestWrongImportsAreRefused(t *testing.T) {
 		"internal/gen/model/a.go":       "parser",
 		"parser/a.go":                   "runtime/do",
 		"cmd/dogen/a.go":                "templates/internal/wallet",
-		"cmd/dogen/b.go":                "cmd/dogen/internal/openapi/sample",
+		"cmd/dogen/b.go":                "internal/testkit/sample",
 		"runtime/do/a.go":               "internal/gen/model",
 		"runtime/do/b.go":               "internal/testkit/probe",
 		"runtime/do/a_test.go":          "internal/systemtest/compat",

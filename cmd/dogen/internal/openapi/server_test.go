@@ -11,10 +11,10 @@ import (
 	"testing"
 	"text/template"
 
-	"github.com/dogen/dogen/cmd/dogen/internal/openapi/sample"
 	"github.com/dogen/dogen/generator"
 	"github.com/dogen/dogen/internal/gen/model"
 	"github.com/dogen/dogen/internal/testkit/checkout"
+	"github.com/dogen/dogen/internal/testkit/sample"
 )
 
 // serve runs package sample on the interfaces of pkg, until the test ends. It

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dogen/dogen/cmd/dogen/internal/openapi/sample"
 	"github.com/dogen/dogen/internal/gen/model"
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/internal/testkit/checkout"
+	"github.com/dogen/dogen/internal/testkit/sample"
 	"github.com/dogen/dogen/internal/testkit/testserver"
 )
 
