@@ -5,6 +5,7 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
+	"strings"
 )
 
 // keyKind says how a function came by a key.
@@ -19,9 +20,10 @@ const (
 
 // contextSummary is what a function has put in a context, as its callers see it.
 type contextSummary struct {
-	Key      keyKind
-	Shared   bool // by do.ShareRetries
-	Inherits bool // it descends from the function's own context parameter
+	Key             keyKind
+	Shared          bool // by do.ShareRetries
+	Inherits        bool // it descends from the function's own context parameter
+	Detached, Timed bool
 }
 
 // A contextState is what a context carries, as seen within the function.
@@ -31,6 +33,8 @@ type contextState struct {
 	keyAt    token.Pos
 	sharedAt token.Pos
 	param    *types.Var // the parameter that it descends from
+	detached bool       // it is not one that was passed down, so it cannot be a run's
+	timed    bool       // it has a deadline on the real clock
 }
 
 // addedTo returns the contextState of a context that adds l to parent.
@@ -41,7 +45,7 @@ func (l contextState) addedTo(parent contextState) contextState {
 	if parent.sharedAt.IsValid() {
 		l.sharedAt = parent.sharedAt
 	}
-	l.param = parent.param
+	l.param, l.detached, l.timed = parent.param, l.detached || parent.detached, l.timed || parent.timed
 	return l
 }
 
@@ -51,11 +55,18 @@ func (c *checker) contextStateOf(ctx ast.Expr) contextState {
 	case *ast.Ident:
 		v := c.variable(ctx)
 		if value := c.latest(v, ctx.Pos()); value != nil {
-			return c.contextStateOf(value)
+			if l := c.contextStateOf(value); !l.detached || !c.replacesNil(v, value) {
+				return l
+			}
 		}
 		if v != nil && v.Kind() == types.ParamVar {
 			return contextState{param: v}
 		}
+		return contextState{detached: v != nil && v.Kind() == types.PackageVar}
+	case *ast.SelectorExpr:
+		root := c.placeOf(ctx).root
+		return contextState{detached: root != nil && (root.Kind() == types.PackageVar ||
+			slices.ContainsFunc(c.orchestrators, func(decl *ast.FuncDecl) bool { return c.signature(decl).Recv() == root }))}
 	case *ast.CallExpr:
 		var own contextState
 		switch path, name := c.called(ctx); {
@@ -63,6 +74,14 @@ func (c *checker) contextStateOf(ctx ast.Expr) contextState {
 			own = c.keyedBy(ctx.Args[1])
 		case path == doPath && name == "ShareRetries":
 			own.sharedAt = ctx.Pos()
+		case path == "context" && (name == "Background" || name == "TODO"):
+			own.detached = true
+		case path == "context" && (strings.HasPrefix(name, "WithTimeout") || strings.HasPrefix(name, "WithDeadline")):
+			own.timed = true
+		case path == "context" && name == "WithoutCancel":
+			own = c.contextStateOf(ctx.Args[0])
+			own.timed = false
+			return own
 		case path == failsafePath && name == "Context": // of the execution that a closure is given
 			return c.contextStateOf(c.receiverOf(ctx.Fun))
 		default:
@@ -71,6 +90,19 @@ func (c *checker) contextStateOf(ctx ast.Expr) contextState {
 		return own.addedTo(c.contextStateOf(c.contextOf(ctx)))
 	}
 	return contextState{}
+}
+
+// replacesNil reports whether v is given the value under a test of whether it is nil.
+func (c *checker) replacesNil(v *types.Var, value ast.Expr) (replaces bool) {
+	for _, file := range c.Files {
+		ast.Inspect(file, func(n ast.Node) bool {
+			if test, ok := n.(*ast.IfStmt); ok && holds(test, value.Pos()) {
+				replaces = replaces || c.variable(c.comparedWithNil(test.Cond)) == v
+			}
+			return n != nil && holds(n, value.Pos())
+		})
+	}
+	return replaces
 }
 
 // latest returns the last value that v was given above pos. A branch that pos is
@@ -167,7 +199,7 @@ func (c *checker) keyArgument(m method, call *ast.CallExpr) ast.Expr {
 
 // contextStateAt returns what a function's contextSummary amounts to where it is used.
 func (c *checker) contextStateAt(m contextSummary, use ast.Expr) contextState {
-	l := contextState{key: m.Key, keyAt: use.Pos()}
+	l := contextState{key: m.Key, keyAt: use.Pos(), detached: m.Detached, timed: m.Timed}
 	if m.Key == stableKey {
 		l.keyFrom = c.operands(use)
 	}
@@ -190,7 +222,7 @@ func (x *index) operands(use ast.Expr) (operands []ast.Expr) {
 
 // contextSummaryOf returns a contextState as the callers of fn see it.
 func (c *checker) contextSummaryOf(l contextState, fn *ast.FuncDecl) contextSummary {
-	m := contextSummary{Key: l.key, Shared: l.sharedAt.IsValid(), Inherits: l.param != nil}
+	m := contextSummary{Key: l.key, Shared: l.sharedAt.IsValid(), Inherits: l.param != nil, Detached: l.detached, Timed: l.timed}
 	if c.inputsOf(iteration{parts: []ast.Node{fn.Body}}, l.keyFrom...).random {
 		m.Key = newKey
 	}

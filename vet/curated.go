@@ -6,10 +6,11 @@ import (
 	"strings"
 )
 
-// An effectKind is one way for an orchestrator to differ from its last execution.
+// An effectKind is something that a function does, and that its callers answer for.
 type effectKind int
 
 const (
+	// The ways for an orchestrator to differ from its last execution.
 	readsClock effectKind = iota
 	waits
 	random
@@ -20,6 +21,14 @@ const (
 	startsGoroutine
 	selects
 	usesChannel
+	assignsCaptured
+	sharesState
+	keepsState
+	managesRuns
+
+	// What matters to a transactional method.
+	writesDatabase
+	usesTransaction
 )
 
 var effectText = [...]struct{ does, instead string }{
@@ -33,6 +42,10 @@ var effectText = [...]struct{ does, instead string }{
 	startsGoroutine:  {"starts a goroutine", "use flow.All"},
 	selects:          {"depends on which case is ready", "use flow.All or flow.Sleep"},
 	usesChannel:      {"uses a channel", "use flow.All, which returns its branches' results"},
+	assignsCaptured:  {"sets a variable inside a step, which a replay skips", "return the value from the step"},
+	sharesState:      {"shares state between branches, which run in any order", "return the value from the branch"},
+	keepsState:       {"uses state that outlives the run", "keep it in a local variable, or use it inside flow.Step"},
+	managesRuns:      {"manages a run, which its history does not record", "do it inside flow.Step"},
 }
 
 // A rule gives an effect to the names that match one of its patterns. A method
@@ -93,11 +106,15 @@ var curated = map[string][]rule{
 	"github.com/gofrs/uuid":      {{random, "NewV[1467]* */NewV[1467]*"}},
 	"google.golang.org/grpc":     {{usesNetwork, "Dial* ClientConn*/Invoke ClientConn*/NewStream"}},
 	retryGoPath:                  {{waits, "Do* Retrier*/Do"}},
+	goRetryPath:                  {{waits, "Do* Constant Exponential Fibonacci"}},
 	backoffPath:                  {{waits, "Retry RetryNotify* RetryWithData NewTicker*"}},
 }
 
 // curatedEffect returns the effect of a listed function, method or variable.
 func curatedEffect(obj types.Object) (effectKind, bool) {
+	if flowFuncOf(obj).stepOnly {
+		return managesRuns, true
+	}
 	pkg, name := nameOf(obj)
 	if owner := ownerOf(obj); owner != nil {
 		name = owner.Name() + "/" + name

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// An effectsFact says what keeps a function from being deterministic.
+// An effectsFact says what keeps a function from being deterministic, and how it uses a database.
 type effectsFact struct {
 	Effects []effect // one of each kind
 	Steps   []int    // the parameters that it only hands to flow.Step
@@ -54,7 +54,7 @@ func (c *checker) traceEffects() {
 			s := c.scanOf(obj)
 			for _, u := range s.uses {
 				for _, e := range c.effectsOf(u) {
-					// To a library, goroutines and maps are means that its callers do not see.
+					// To a library, goroutines, maps and its own state are means that its callers do not see.
 					internal := c.isThirdParty && e.Kind >= mapOrder
 					if !internal && !c.ignored(u.pos) && !slices.ContainsFunc(s.Effects, func(known effect) bool { return known.Kind == e.Kind }) {
 						s.Effects, grew = append(s.Effects, e), true
@@ -97,7 +97,9 @@ func (c *checker) effectsOf(u use) (effects []effect) {
 			effects = append(effects, effect{e.Kind, append([]string{shortName(u.helper)}, e.Chain...)})
 		}
 	}
-	return slices.DeleteFunc(effects, func(e effect) bool { return u.ordered && e.Kind == mapOrder })
+	return slices.DeleteFunc(effects, func(e effect) bool {
+		return u.ordered && e.Kind == mapOrder || e.Kind == writesDatabase && c.runsAfterCommit(u.pos)
+	})
 }
 
 // isRandom reports whether a function reads the clock or draws a random value.
@@ -114,15 +116,6 @@ func (c *checker) isRandom(obj types.Object) bool {
 	return slices.ContainsFunc(c.scanOf(obj).Effects, func(e effect) bool { return e.Kind == readsClock || e.Kind == random })
 }
 
-// runsAsStep reports whether argument i of a call only runs inside flow.Step.
-func (c *checker) runsAsStep(call *ast.CallExpr, i int) bool {
-	fn := c.callee(call)
-	if path, name := c.called(call); path == flowPath && name == "Step" {
-		return underlies[*types.Signature](c.info.TypeOf(call.Args[i]))
-	}
-	return fn != nil && fn.Pkg() != nil && underlies[*types.Signature](c.info.TypeOf(call.Args[i])) && slices.Contains(c.scanOf(fn).Steps, i)
-}
-
 func (c *checker) scanOf(obj types.Object) *scan {
 	if s := c.scans[obj]; s != nil {
 		return s
@@ -137,6 +130,7 @@ func (c *checker) scanOf(obj types.Object) *scan {
 	switch obj := obj.(type) {
 	case *types.Func:
 		if decl := c.decls[obj]; decl != nil {
+			sc.body, sc.isOrchestrator = decl.Body, slices.Contains(c.orchestrators, decl)
 			sc.walk(decl.Body)
 			for i, param := range slices.Collect(obj.Signature().Params().Variables()) {
 				if sc.stepped[param] && !sc.used[param] {
@@ -148,6 +142,7 @@ func (c *checker) scanOf(obj types.Object) *scan {
 		for _, w := range c.writes[obj] {
 			_, computed := w.value.(*ast.CallExpr) // that ran when the program began
 			if _, declared := w.node.(*ast.ValueSpec); declared && !computed && obj.Kind() == types.PackageVar {
+				sc.body = w.value
 				sc.walk(w.value)
 			}
 		}

@@ -1,26 +1,27 @@
 package vet
 
 import (
+	"fmt"
 	"go/types"
 	"slices"
 	"strings"
-
-	"golang.org/x/tools/go/analysis"
 )
 
-// checkImplementations finds the methods that may run again, and whose own calls
-// would then be new ones.
+// checkImplementations checks the methods that implement an annotated interface's.
 func (c *checker) checkImplementations() {
-	services := slices.DeleteFunc(c.AllObjectFacts(), func(f analysis.ObjectFact) bool {
-		service, ok := f.Fact.(*serviceFact)
-		return !ok || service.Client
-	})
-	slices.SortFunc(services, func(a, b analysis.ObjectFact) int { return strings.Compare(a.Object.String(), b.Object.String()) })
 	for _, fn := range c.funcs {
-		for _, service := range services {
-			if m, ok := c.methodIn(service.Object.Type(), fn.Name()); ok && ownerOf(fn) != nil && implements(ownerOf(fn), service.Object.Type()) {
-				c.checkImplementation(fn, m)
+		var served []method
+		for _, service := range c.services {
+			if m, ok := c.methodIn(service.Type(), fn.Name()); ok && ownerOf(fn) != nil && implements(ownerOf(fn), service.Type()) {
+				served = append(served, m)
+				c.checkDerivedKeys(fn, m)
 			}
+		}
+		if len(served) > 0 {
+			// Of several interfaces with the method, it is written for one that gives it a transaction.
+			m := served[max(0, slices.IndexFunc(served, func(m method) bool { return m.Policy.Transactional }))]
+			c.checkArguments(fn, m)
+			c.checkTransaction(fn, m)
 		}
 	}
 }
@@ -50,7 +51,8 @@ func isGeneric(t types.Type) bool {
 	return ok && generic.TypeParams().Len() > 0
 }
 
-func (c *checker) checkImplementation(fn *types.Func, m method) {
+// checkDerivedKeys finds the calls that would be new ones when a method runs again.
+func (c *checker) checkDerivedKeys(fn *types.Func, m method) {
 	why := "is retryable"
 	if !m.Policy.Retryable {
 		if why = "is transactional"; !m.Policy.Transactional {
@@ -59,7 +61,7 @@ func (c *checker) checkImplementation(fn *types.Func, m method) {
 	}
 	for _, s := range c.sitesIn(c.decls[fn]) {
 		// A wrapper that passes its own call on is a client, or the same method still.
-		if s.callback != nil || s.Method.Policy.Retryable || s.Method.String() == m.String() {
+		if s.callback != nil || s.Kind > httpRequest || s.Method.Policy.Retryable || s.Method.String() == m.String() || c.runsAfterCommit(s.pos) {
 			continue
 		}
 		fault, advice := "no derived key", "pass do.WithKey(ctx, do.DeriveKey(ctx, \""+strings.ToLower(s.Method.Name)+"\"))"
@@ -74,6 +76,10 @@ func (c *checker) checkImplementation(fn *types.Func, m method) {
 		if s.Method.KeyParam > 0 {
 			advice = "make its //do:key argument with do.DeriveKey"
 		}
-		c.findf(s.pos, "derive", "%v %s and may run again, but calls %v, which is not retryable, with %s; %s", m, why, s.send, fault, advice)
+		does := fmt.Sprintf("calls %v, which is not retryable,", s.send)
+		if s.Kind == httpRequest {
+			does = "sends a " + s.Method.Name + s.through()
+		}
+		c.findf(s.pos, "derive", "%v %s and may run again, but %s with %s; %s", m, why, does, fault, advice)
 	}
 }

@@ -11,11 +11,14 @@ import (
 
 // An index answers questions about the syntax of one package.
 type index struct {
-	info   *types.Info
-	funcs  []*types.Func // those with a body, in source order
-	decls  map[*types.Func]*ast.FuncDecl
-	writes map[*types.Var][]write
-	tags   map[ast.Expr]ast.Expr // the tag of the switch that each case is in
+	info     *types.Info
+	funcs    []*types.Func // those with a body, in source order
+	decls    map[*types.Func]*ast.FuncDecl
+	writes   map[*types.Var][]write
+	tags     map[ast.Expr]ast.Expr   // the tag of the switch that each case is in
+	narrowed map[*types.Var]ast.Expr // what the variable of each case of a type switch is from
+	calls    []*ast.CallExpr
+	loops    []ast.Stmt
 }
 
 // A write is something that may change a variable.
@@ -34,7 +37,10 @@ func (p place) overlaps(q place) bool {
 }
 
 func newIndex(info *types.Info, files []*ast.File) *index {
-	x := &index{info: info, decls: map[*types.Func]*ast.FuncDecl{}, writes: map[*types.Var][]write{}, tags: map[ast.Expr]ast.Expr{}}
+	x := &index{
+		info: info, narrowed: map[*types.Var]ast.Expr{},
+		decls: map[*types.Func]*ast.FuncDecl{}, writes: map[*types.Var][]write{}, tags: map[ast.Expr]ast.Expr{},
+	}
 	for _, file := range files {
 		for n := range ast.Preorder(file) {
 			for _, w := range x.writesOf(n) {
@@ -44,6 +50,16 @@ func newIndex(info *types.Info, files []*ast.File) *index {
 			case *ast.FuncDecl:
 				if fn, ok := info.Defs[n.Name].(*types.Func); ok && n.Body != nil {
 					x.funcs, x.decls[fn] = append(x.funcs, fn), n
+				}
+			case *ast.CallExpr:
+				x.calls = append(x.calls, n)
+			case *ast.ForStmt, *ast.RangeStmt:
+				x.loops = append(x.loops, n.(ast.Stmt))
+			case *ast.TypeSwitchStmt:
+				for _, clause := range n.Body.List {
+					if v, ok := info.Implicits[clause].(*types.Var); ok {
+						x.narrowed[v] = n.Assign.(*ast.AssignStmt).Rhs[0]
+					}
 				}
 			case *ast.SwitchStmt:
 				for _, clause := range n.Body.List {
@@ -163,6 +179,14 @@ func (x *index) integer(e ast.Expr) (int, bool) {
 		return int(n), exact && int64(int(n)) == n
 	}
 	return 0, false
+}
+
+// comparedWithNil returns the x of x == nil or x != nil, and nil for any other node.
+func (x *index) comparedWithNil(n ast.Node) ast.Expr {
+	if test, ok := n.(*ast.BinaryExpr); ok && x.info.Types[test.Y].IsNil() {
+		return test.X
+	}
+	return nil
 }
 
 // callee returns the function or method that is called by name, or nil.

@@ -10,18 +10,20 @@ import (
 
 // inputs is what some expressions are computed from, as seen from one iteration.
 type inputs struct {
-	places  []place // variables that outlive the iteration
-	item    bool    // the loop's next item: its range variable, a receive, an iterator
-	counter bool    // the number of the attempt
-	random  bool    // the clock or a random value, read within the iteration
-	opaque  bool    // the result of a call that may differ from iteration to iteration
+	places  []place      // variables that outlive the iteration
+	numbers []*types.Var // the integers that a helper passes to the literal that it repeats
+	item    bool         // the loop's next item: its range variable, a receive, an iterator
+	counter bool         // the number of the attempt
+	random  bool         // the clock or a random value, read within the iteration
+	opaque  bool         // the result of a call that may differ from iteration to iteration
 }
 
 // An iteration is the code that runs again each time.
 type iteration struct {
 	loop  *loop // nil if something else repeats it
 	parts []ast.Node
-	at    token.Pos // of what repeats it
+	at    token.Pos    // of what repeats it
+	given *ast.FuncLit // the literal that a helper repeats, if there is one
 }
 
 func (t iteration) holds(pos token.Pos) bool {
@@ -49,6 +51,9 @@ func (c *checker) inputsOf(t iteration, exprs ...ast.Expr) (in inputs) {
 				ast.Inspect(arg, visit)
 			} else if p.root.Kind() == types.ParamVar {
 				in.opaque = true
+				if t.given != nil && holds(t.given.Type, p.root.Pos()) && isBasic(p.root.Type(), types.IsInteger) {
+					in.numbers = append(in.numbers, p.root)
+				}
 			}
 			for _, w := range c.writes[p.root] {
 				if w.value != nil {

@@ -10,6 +10,7 @@ import (
 const (
 	backoffPath  = "github.com/cenkalti/backoff"
 	retryGoPath  = "github.com/avast/retry-go"
+	goRetryPath  = "github.com/sethvargo/go-retry"
 	failsafePath = "github.com/failsafe-go/failsafe-go"
 )
 
@@ -19,6 +20,7 @@ type retrier struct {
 	Param      int // which argument that is
 	Iterations count
 	On         failures
+	MarkedOnly bool // only an error that go-retry's RetryableError wraps
 }
 
 // retrierOf returns how call retries its argument i, if it does.
@@ -36,6 +38,8 @@ func (c *checker) retrierOf(call *ast.CallExpr, i int) (r retrier, ok bool) {
 		r.Iterations.N = c.backoffAttempts(call, fn.Pkg().Path())
 	case path == retryGoPath && strings.HasPrefix(name, "Do"):
 		c.readRetryGo(&r, call, fn.Pkg().Path())
+	case path == goRetryPath && slices.Contains([]string{"Do", "DoValue", "Constant", "Exponential", "Fibonacci"}, name):
+		r.Iterations.N, r.MarkedOnly = c.goRetryAttempts(call), true
 	case path == failsafePath && (strings.HasPrefix(name, "Run") || strings.HasPrefix(name, "Get")):
 		c.readFailsafe(&r, call)
 	default:
@@ -109,6 +113,20 @@ func (c *checker) backoffAttempts(call *ast.CallExpr, path string) int {
 		case "WithMaxTries":
 			if iterations = c.limit(setting, 0); iterations == 0 {
 				iterations = unlimited
+			}
+		}
+	}
+	return iterations
+}
+
+// goRetryAttempts reads sethvargo/go-retry, which has no limit by default.
+func (c *checker) goRetryAttempts(call *ast.CallExpr) int {
+	settings, _ := c.settings(goRetryPath, call.Args...)
+	iterations := unlimited
+	for _, setting := range settings {
+		if _, name := c.called(setting); name == "WithMaxRetries" {
+			if n, known := c.integer(setting.Args[0]); known && (iterations == unlimited || n < iterations) {
+				iterations = n + 1
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 const (
 	modulePath = "github.com/dogen/dogen"
 	doPath     = modulePath + "/runtime/do"
+	ledgerPath = modulePath + "/runtime/ledger"
 	flowPath   = modulePath + "/runtime/flow"
 )
 
@@ -18,7 +19,7 @@ const (
 // Either it knows what they do, or what they do never reaches their caller.
 var opaque = []string{
 	modulePath + "/runtime", modulePath + "/internal/shared/retry",
-	backoffPath, retryGoPath, failsafePath,
+	backoffPath, retryGoPath, goRetryPath, failsafePath,
 	"github.com/google/uuid", "github.com/gofrs/uuid",
 	"go.opentelemetry.io", "github.com/prometheus",
 	"go.uber.org/zap", "github.com/rs/zerolog", "github.com/sirupsen/logrus", "github.com/go-logr", "k8s.io/klog",

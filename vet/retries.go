@@ -19,7 +19,7 @@ import (
 //	pagination  leaves            other arguments
 //	polling     either            the same call
 func (f *function) checkLoop(l *loop, call ast.Node, s *site) {
-	t := iteration{l, append([]ast.Node{l}, s.closures...), l.stmt.Pos()}
+	t := iteration{loop: l, parts: append([]ast.Node{l}, s.closures...), at: l.stmt.Pos()}
 	args, stubs := f.inputsOf(t, s.args...), f.inputsOf(t, s.stubs...)
 	// A stub that is made again after a failure is still the same server's.
 	stubs.places = slices.DeleteFunc(stubs.places, func(p place) bool { return f.serviceOf(p.root.Type()) != nil })
@@ -94,9 +94,18 @@ func (f *function) forwardsArguments(again *ast.CallExpr, places []place) bool {
 // checkRetrier judges a send of fun, which call hands to a retry helper or library.
 func (c *checker) checkRetrier(r retrier, call *ast.CallExpr, fun ast.Expr, s *site) {
 	c.bind(s, fun, call)
-	if on := s.Surfaces & r.On; on != 0 {
-		iterations := count{N: c.countAt(r.Iterations, call)}
-		c.retried(s, iteration{parts: append([]ast.Node{fun}, s.closures...), at: call.Pos()}, iterations, on, r.Name)
+	on := s.Surfaces & r.On
+	if r.MarkedOnly && s.callback != nil && s.Marked == 0 {
+		s.markedOnly = true // it is for the callback to mark its errors
+	} else if r.MarkedOnly {
+		on &= s.Marked
+	}
+	t := iteration{parts: append([]ast.Node{fun}, s.closures...), at: call.Pos()}
+	t.given, _ = c.definition(fun).(*ast.FuncLit)
+	// A number that the helper passes may pick an item or a replica, and not count attempts.
+	picks := func(number *types.Var) bool { return !attemptName.MatchString(number.Name()) }
+	if on != 0 && len(c.inputsOf(t, s.stubs...).numbers) == 0 && !slices.ContainsFunc(c.inputsOf(t, s.args...).numbers, picks) {
+		c.retried(s, t, count{N: c.countAt(r.Iterations, call)}, on, r.Name)
 	}
 }
 
@@ -111,7 +120,8 @@ func (c *checker) mayRunTwice(t iteration, s *site) bool {
 	case s.key == noKey:
 		return !c.allCallersPass(s.param, func(l contextState) bool { return l.key != noKey })
 	}
-	return c.differs(t, c.inputsOf(t, s.keyFrom...))
+	key := c.inputsOf(t, s.keyFrom...)
+	return len(key.numbers) > 0 || c.differs(t, key)
 }
 
 // retried notes that who makes a send up to iterations times, after the failures in on.
@@ -128,6 +138,9 @@ func (c *checker) retried(s *site, t iteration, iterations count, on failures, w
 		return
 	}
 	twice := on&inDoubt != 0 && c.mayRunTwice(t, s)
+	if !twice && !s.InStep && c.repeatsSteps(t) {
+		return // a step stays open until it has an outcome, so no failure that the stub retries gets here
+	}
 	shared := s.sharedAt.IsValid() && !t.holds(s.sharedAt) ||
 		c.allCallersPass(s.param, func(l contextState) bool { return l.sharedAt.IsValid() })
 	retries := s.Method.Policy.MaxRetries

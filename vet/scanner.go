@@ -10,8 +10,10 @@ import (
 // A scanner makes a scan.
 type scanner struct {
 	*checker
-	scan          *scan
-	used, stepped map[*types.Var]bool // outside flow.Step, and within
+	scan           *scan
+	body           ast.Node
+	isOrchestrator bool
+	used, stepped  map[*types.Var]bool // outside flow.Step, and within
 }
 
 func (sc *scanner) own(pos token.Pos, kind effectKind, cause string, ordered bool) {
@@ -32,8 +34,11 @@ func (sc *scanner) walk(root ast.Node) {
 				}
 			}
 		}
+		sc.keeps(n, stack)
 		switch n := n.(type) {
 		case *ast.CallExpr:
+			sc.database(n)
+			sc.races(n)
 			for i, arg := range n.Args {
 				if sc.runsAsStep(n, i) {
 					sc.exempt(arg, skipped)
@@ -64,6 +69,9 @@ func (x *index) closure(v *types.Var) *ast.FuncLit {
 // make it.
 func (sc *scanner) exempt(step ast.Expr, skipped map[ast.Node]bool) {
 	skipped[step] = true
+	if literal, ok := sc.definition(step).(*ast.FuncLit); ok && holds(sc.body, literal.Pos()) {
+		sc.captures(literal)
+	}
 	if maker, ok := step.(*ast.CallExpr); ok {
 		for _, arg := range maker.Args {
 			if !underlies[*types.Signature](sc.info.TypeOf(arg)) {
@@ -85,6 +93,7 @@ func (sc *scanner) name(e ast.Expr, stack []ast.Node) {
 	switch obj := obj.(type) {
 	case *types.Func:
 	case *types.Var:
+		sc.readsCounter(e, stack)
 		if obj.Kind() == types.PackageVar {
 			break
 		}

@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/types"
 	"slices"
+	"strings"
 
 	"github.com/dogen/dogen/internal/gen/inherit"
 	"github.com/dogen/dogen/internal/gen/model"
@@ -81,6 +82,12 @@ func (c *checker) exportServices() {
 			c.ExportObjectFact(client, &serviceFact{Methods: methods, Client: true})
 		}
 	}
+	for _, f := range c.AllObjectFacts() {
+		if service, ok := f.Fact.(*serviceFact); ok && !service.Client {
+			c.services = append(c.services, f.Object)
+		}
+	}
+	slices.SortFunc(c.services, func(a, b types.Object) int { return strings.Compare(a.String(), b.String()) })
 }
 
 // serviceOf returns the fact of an annotated interface or of a stub, or nil.

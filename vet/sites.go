@@ -23,6 +23,7 @@ type site struct {
 	callback   *types.Var
 	iterations count
 	retriedOn  failures
+	markedOnly bool
 }
 
 // sitesIn checks the loops of a declaration or a literal, and returns its sends.
@@ -34,16 +35,21 @@ func (c *checker) sitesIn(fn ast.Node) (all []site) {
 	var f *function
 	take := func(n ast.Node, sites []site) {
 		for _, s := range sites {
+			if s.Kind != stubCall {
+				all = append(all, s)
+				continue
+			}
 			if f == nil {
 				f = c.newFunction(fn)
 			}
-			f.trueIfFailed, f.captured = s.TrueIfFailed, s.captured
+			f.trueIfFailed, f.captured, f.marked = s.TrueIfFailed, s.captured, s.Marked
 			for _, l := range f.loopsAround(n) {
 				f.checkLoop(l, n, &s)
 			}
 			f.checkRecursion(n, &s)
 			if s.captured = f.capturedBy(n); s.captured == nil {
 				s.Surfaces, s.TrueIfFailed = f.returnedFailures(n, s.Surfaces)
+				s.Marked = f.markedFailures(n, s.Surfaces)
 			}
 			all = append(all, s)
 		}
@@ -90,7 +96,7 @@ func (c *checker) sitesAt(call *ast.CallExpr) []site {
 		}
 		r, retries := c.retrierOf(call, i)
 		for _, s := range c.sitesOf(arg, nil) {
-			if retries {
+			if retries && s.Kind == stubCall {
 				c.checkRetrier(r, call, arg, &s)
 			} else {
 				c.bind(&s, arg, call)
@@ -130,6 +136,7 @@ func (c *checker) sitesOf(fun ast.Expr, call *ast.CallExpr) (sites []site) {
 		for i := range sites {
 			s := &sites[i]
 			s.closures = append(slices.Clip(s.closures), literal)
+			s.Outer = s.Outer || c.roles[literal] != 0 && s.param != nil && s.param.Pos().IsValid() && !holds(literal, s.param.Pos())
 			if call != nil {
 				c.bind(s, literal, call)
 			}
@@ -142,14 +149,44 @@ func (c *checker) sitesOf(fun ast.Expr, call *ast.CallExpr) (sites []site) {
 	switch obj := c.object(fun).(type) {
 	case *types.Var:
 		if sig, ok := obj.Type().Underlying().(*types.Signature); ok && obj.Kind() == types.ParamVar && endsInError(sig.Results()) {
-			return []site{{send: once, pos: use.Pos(), args: c.operands(use), callback: obj, iterations: count{N: 1}}}
+			return []site{{send: once, pos: use.Pos(), args: slices.DeleteFunc(c.operands(use), c.describesAttempt), callback: obj, iterations: count{N: 1}}}
 		}
 	case *types.Func:
+		if s, ok := c.librarySite(obj, call); ok {
+			return []site{s}
+		}
 		for _, known := range c.summary(obj).Sends {
 			sites = append(sites, c.helperSite(known, obj, use))
 		}
 	}
 	return sites
+}
+
+// describesAttempt reports whether an argument that a helper gives its callback may
+// only say which attempt this is, as a number or the last error does.
+func (c *checker) describesAttempt(arg ast.Expr) bool {
+	t := c.info.TypeOf(arg)
+	return isError(t) || isBasic(t, types.IsInteger) && !slices.ContainsFunc(c.writes[c.placeOf(arg).root], func(w write) bool {
+		loop, ok := w.node.(*ast.RangeStmt)
+		return ok && loop.Value != nil && c.variable(loop.Value) == w.root
+	})
+}
+
+// librarySite returns the send of a call that is not a stub's, and whose context matters.
+func (c *checker) librarySite(fn *types.Func, call *ast.CallExpr) (site, bool) {
+	if call == nil || fn.Pkg() == nil {
+		return site{}, false
+	}
+	s := site{send: send{Method: method{Service: fn.Pkg().Name(), Name: fn.Name()}}, pos: call.Pos()}
+	switch path, name := nameOf(fn); {
+	case flowFuncOf(fn).inRun:
+		s.Kind, s.contextState = flowCall, c.contextStateOf(c.contextOf(call))
+	case path == "context" && (name == "Err" || name == "Done" || name == "Cause") && !c.isThirdParty:
+		s.Kind, s.contextState = contextRead, c.contextStateOf(cmp.Or(c.contextOf(call), c.receiverOf(call.Fun)))
+	default:
+		return c.requestSite(fn, call)
+	}
+	return s, true
 }
 
 func (c *checker) stubSite(once send, m method, stub, use ast.Expr) site {

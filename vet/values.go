@@ -14,7 +14,7 @@ import (
 // A value is what a walk knows of an expression.
 type value struct {
 	kind valueKind
-	n    int // a number, or 1 for true
+	n    int // a number; 1 for true, and for an error that is marked for go-retry to retry
 }
 
 type valueKind int
@@ -30,6 +30,10 @@ const (
 )
 
 var yes, no = value{boolean, 1}, value{boolean, 0}
+
+var markedFailure = value{failure, 1}
+
+func (v value) isMarked() bool { return (v.kind == failure || v.kind == otherError) && v.n == 1 }
 
 func boolValue(b bool) value {
 	if b {
@@ -164,8 +168,17 @@ func (w *walk) evalCall(call *ast.CallExpr, e env) value {
 		return w.length(call.Args[0])
 	case path == backoffPath && name == "Permanent", path == retryGoPath && name == "Unrecoverable":
 		return value{kind: permanent}
+	case path == goRetryPath && name == "RetryableError":
+		if v := w.eval(call.Args[0], e); v.kind == null {
+			return v
+		} else if v.kind != failure {
+			return value{otherError, 1}
+		}
+		return markedFailure
 	case endsInError(result):
 		switch {
+		case isError(result) && w.mentionsFailure(call, e) && w.marks(call, e):
+			return markedFailure
 		case isError(result) && w.mentionsFailure(call, e):
 			return value{kind: failure}
 		case path == "errors" && name == "New", path == "fmt" && name == "Errorf":
@@ -199,6 +212,25 @@ func (w *walk) mentionsFailure(call *ast.CallExpr, e env) bool {
 	for n := range ast.Preorder(call) {
 		if id, ok := n.(*ast.Ident); ok && e[w.variable(id)].kind == failure || n == w.call && w.class != 0 {
 			return true
+		}
+	}
+	return false
+}
+
+// marks reports whether a call that wraps the failure leaves it marked for go-retry:
+// it is so already, or the callee may mark it.
+func (w *walk) marks(call *ast.CallExpr, e env) bool {
+	parts := []ast.Node{call}
+	if decl := w.decls[w.callee(call)]; decl != nil {
+		parts = append(parts, decl.Body)
+	}
+	for _, part := range parts {
+		for n := range ast.Preorder(part) {
+			if id, ok := n.(*ast.Ident); ok {
+				if path, name := nameOf(w.object(id)); path == goRetryPath && name == "RetryableError" || e[w.variable(id)].isMarked() {
+					return true
+				}
+			}
 		}
 	}
 	return false

@@ -1,6 +1,7 @@
 // Package vet is a static analyzer that finds code which makes retries unsafe: a
 // retry loop around a stub that retries already, an idempotency key that is missing
-// or used twice, and an orchestrator that would take other steps when it is replayed.
+// or used twice, a write beside a transaction, a value that would not arrive, and an
+// orchestrator that would take other steps when it is replayed.
 //
 // [Check] is the dogen vet command, and [Analyzer] is the same analysis for any
 // driver of go/analysis.
@@ -25,9 +26,9 @@ import (
 // analyzer, since only all of them together can tell that a //do:ignore is unused.
 var Analyzer = &analysis.Analyzer{
 	Name:      "dogen",
-	Doc:       "report retries that multiply, misused idempotency keys, and orchestrators that are not deterministic",
+	Doc:       "report retries that multiply, misused idempotency keys and transactions, values that would not arrive, and orchestrators that are not deterministic",
 	URL:       "https://" + modulePath + "/blob/main/docs/reference/vet.md",
-	FactTypes: []analysis.Fact{new(serviceFact), new(embeddingFact), new(callsFact), new(effectsFact)},
+	FactTypes: []analysis.Fact{new(serviceFact), new(embeddingFact), new(callsFact), new(effectsFact), new(mutationsFact), new(transportFact)},
 	Run:       run,
 }
 
@@ -41,13 +42,16 @@ type checker struct {
 	scans         map[types.Object]*scan
 	sites         map[ast.Node][]site
 	summaries     map[*types.Func]*callsFact
+	mutated       map[*types.Func]*mutationsFact
+	roles         map[*ast.FuncLit]role
+	services      []types.Object // the annotated interfaces in sight
 	interpreting  map[ast.Node]bool
 	exportsFacts  bool
 	isThirdParty  bool
 	orchestrators []*ast.FuncDecl
 }
 
-// A subject is a place and a rule. Each has at most one finding.
+// A findingKey is a place and a rule. Each has at most one finding.
 type findingKey struct {
 	pos  token.Pos
 	rule string
@@ -76,16 +80,22 @@ func run(pass *analysis.Pass) (any, error) {
 		scans:        map[types.Object]*scan{},
 		sites:        map[ast.Node][]site{},
 		summaries:    map[*types.Func]*callsFact{},
+		mutated:      map[*types.Func]*mutationsFact{},
+		roles:        map[*ast.FuncLit]role{},
 		interpreting: map[ast.Node]bool{},
 		exportsFacts: !isOpaque(pass.Pkg.Path()),
 		isThirdParty: isThirdParty(pass),
 	}
 	c.readDirectives()
 	c.exportServices()
+	c.traceMutations()
 	c.traceEffects()
+	c.findRoles()
 	c.traceCalls()
 	c.checkImplementations()
 	c.checkOrchestrators()
+	c.checkTransports()
+	c.checkCrossing()
 	c.report()
 	return nil, nil
 }

@@ -12,5 +12,6 @@ import (
 // testdata are stand-ins with the real signatures.
 func TestFindings(t *testing.T) {
 	analysistest.Run(t, analysistest.TestData(), vet.Analyzer,
-		"example.com/retries", "example.com/libraries", "example.com/keys", "example.com/orchestrators", "example.com/ignores")
+		"example.com/retries", "example.com/libraries", "example.com/keys", "example.com/orchestrators", "example.com/ignores",
+		"example.com/arguments", "example.com/requests", "example.com/transactions", "example.com/runs")
 }

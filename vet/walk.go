@@ -19,6 +19,7 @@ type function struct {
 	// How the call that is being checked shows a failure, if not by returning an error.
 	trueIfFailed bool
 	captured     *types.Var
+	marked       failures
 }
 
 func (c *checker) newFunction(fn ast.Node) *function {
@@ -213,6 +214,9 @@ func (w *walk) assign(n ast.Node, before env) env {
 
 // outcome returns the error of the call that the walk is about.
 func (w *walk) outcome() value {
+	if w.class&w.marked != 0 {
+		return markedFailure
+	}
 	if w.class != 0 {
 		return value{kind: failure}
 	}
@@ -255,11 +259,7 @@ func (f *function) statesAt(call ast.Node) (states []state) {
 // last result: as an error that invites a retry, or as a bool, whose value for a
 // failure it also returns.
 func (f *function) returnedFailures(call ast.Node, classes failures) (_ failures, trueIfFailed bool) {
-	returned := func(class failures) []value {
-		w := walk{function: f, call: call, class: class, othersSucceed: true}
-		w.run(f.statesAt(call)...)
-		return slices.Compact(w.returned)
-	}
+	returned := func(class failures) []value { return f.returnedAfter(call, class) }
 	switch results := f.signature(f.node).Results(); {
 	case endsInError(results):
 		return classes.where(func(class failures) bool {
@@ -273,6 +273,21 @@ func (f *function) returnedFailures(call ast.Node, classes failures) (_ failures
 		}
 	}
 	return 0, false
+}
+
+// markedFailures returns the classes of a call's failure that make the function
+// return an error that go-retry retries.
+func (f *function) markedFailures(call ast.Node, classes failures) failures {
+	return classes.where(func(class failures) bool {
+		return slices.ContainsFunc(f.returnedAfter(call, class), value.isMarked)
+	})
+}
+
+// returnedAfter returns the last results that can follow a call that ends as class says.
+func (f *function) returnedAfter(call ast.Node, class failures) []value {
+	w := walk{function: f, call: call, class: class, othersSucceed: true}
+	w.run(f.statesAt(call)...)
+	return slices.Compact(w.returned)
 }
 
 // capturedBy returns the variable outside the function that a call's error is

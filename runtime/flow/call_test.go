@@ -309,6 +309,7 @@ func TestValuesAreExact(t *testing.T) {
 		}
 		// What JSON drops is missing the first time too.
 		type partial struct{ Kept, dropped int }
+		//do:ignore the test is of what happens to the dropped field
 		if p, _ := flow.Step(ctx, "partial", func(context.Context) (partial, error) { return partial{1, 2}, nil }); p != (partial{1, 0}) {
 			t.Errorf("got %+v", p)
 		}

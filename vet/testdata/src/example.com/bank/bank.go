@@ -67,3 +67,6 @@ type Names = Plain[string]
 type Plain[T any] interface {
 	Add(ctx context.Context, value T) error
 }
+
+// NewStoreClient stands in for generated code.
+func NewStoreClient[T any]() Store[T] { return nil }
