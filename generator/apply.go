@@ -2,6 +2,7 @@ package generator
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,7 +31,9 @@ func Apply(changes []Change) error {
 	for _, c := range changes {
 		var err error
 		if c.New == nil {
-			err = os.Remove(c.Path)
+			if err = os.Remove(c.Path); errors.Is(err, os.ErrNotExist) {
+				continue // another run was quicker
+			}
 		} else {
 			err = os.Rename(staged[c.Path], c.Path)
 		}

@@ -55,7 +55,9 @@ func (l *loader) readFolder(p listing) (*folder, error) {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.built(), p.IgnoredGoFiles, outputsIn(p.Dir))))) {
 		src := &file{path: filepath.Join(p.Dir, name), built: built[name]}
 		var err error
-		if src.content, err = os.ReadFile(src.path); err != nil {
+		if src.content, err = os.ReadFile(src.path); removedOutput(src.path, err) {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		if external[name] {
@@ -87,6 +89,20 @@ func (l *loader) readFolder(p listing) (*folder, error) {
 		}
 	}
 	return f, nil
+}
+
+// removedOutput reports whether reading a file failed because another run of dogen
+// has removed it since it was listed.
+func removedOutput(path string, err error) bool {
+	_, named := model.SourcePath(path)
+	return named && errors.Is(err, os.ErrNotExist)
+}
+
+// inTheWay reports whether something that dogen did not write has an output's path.
+// It reads the file afresh, since another run may have just written it.
+func inTheWay(path string) bool {
+	content, err := os.ReadFile(path)
+	return !removedOutput(path, err) && !model.IsOutput(path, content)
 }
 
 // outputsIn returns the names of the files in dir that are named as outputs.

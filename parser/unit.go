@@ -5,7 +5,6 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -164,8 +163,7 @@ func (u *unit) file(src *file) *model.File {
 			f.ImportNames[inherit.PathOf(spec)] = spec.Name.Name
 		}
 	}
-	output := model.OutputPath(src.path)
-	if _, err := os.Lstat(output); err == nil && !slices.ContainsFunc(u.folder.outputs, func(o *file) bool { return o.path == output }) {
+	if output := model.OutputPath(src.path); inTheWay(output) {
 		u.errorf(src.annotated[0].Pos(), "%s is in the way, and dogen did not write it; rename or remove it", filepath.Base(output))
 	}
 	for _, spec := range src.annotated {

@@ -38,8 +38,7 @@ var generateCommand = command{
 			if *check {
 				return printDiffs(out, slices.DeleteFunc(changes, removesPlaceholder))
 			}
-			deferRemovals(changes)
-			return generator.Apply(changes)
+			return generator.Apply(deferRemovals(changes))
 		}
 	},
 }

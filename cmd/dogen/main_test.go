@@ -2,15 +2,18 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 	"unicode/utf16"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dogen/dogen/internal/testkit/checkout"
 	"github.com/dogen/dogen/internal/testkit/testmodule"
@@ -46,6 +49,8 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits":       exits,
+			"together":    together,
+			"backdate":    backdate,
 			"resave":      resave,
 			"untouched":   untouched,
 			"copyruntime": copyRuntime,
@@ -61,6 +66,31 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	if got != "exit status "+args[0] {
 		ts.Fatalf("%s, want %s", got, args[0])
+	}
+}
+
+// together N runs go generate ./... N times at once. Every run must succeed.
+func together(ts *testscript.TestScript, _ bool, args []string) {
+	n, err := strconv.Atoi(args[0])
+	ts.Check(err)
+	var runs errgroup.Group
+	for range n {
+		cmd := exec.Command("go", "generate", "./...")
+		cmd.Dir, cmd.Env = ts.MkAbs("."), append(os.Environ(), testmodule.Env...)
+		runs.Go(func() error {
+			if out, err := cmd.CombinedOutput(); err != nil {
+				return fmt.Errorf("%w\n%s", err, out)
+			}
+			return nil
+		})
+	}
+	ts.Check(runs.Wait())
+}
+
+// backdate FILE... makes files look as if they were written long ago.
+func backdate(ts *testscript.TestScript, _ bool, args []string) {
+	for _, name := range args {
+		ts.Check(os.Chtimes(ts.MkAbs(name), time.Time{}, time.Unix(1e9, 0)))
 	}
 }
 

@@ -3,41 +3,50 @@ package main
 import (
 	"bytes"
 	"os"
-	"path/filepath"
+	"time"
 
 	"github.com/dogen/dogen/generator"
 	"github.com/dogen/dogen/internal/gen/model"
 )
 
-// placeholder stands in for stale output that cannot be removed yet. go generate
-// lists its files first, and stops with an error if one is gone when its turn
-// comes. It does not list this one, so the next run is free to remove it.
-const placeholder = model.Header + `
+// placeholderStart begins the file that stands in for stale output which cannot be
+// removed yet. go generate lists its files first, and stops with an error if one
+// is gone when its turn comes. It does not list a placeholder.
+const placeholderStart = model.Header + `
 
 //go:build ignore
 
-// This file is no longer needed. Delete it, or dogen will on its next run.
+// This file is no longer needed.`
+
+const placeholder = placeholderStart + ` Delete it, or dogen will on a later run.
 
 package ignore
 `
 
-// deferRemovals turns the removal of each file that a running go generate may
-// have yet to read into a placeholder.
-func deferRemovals(changes []generator.Change) {
-	current, pkg := os.Getenv("GOFILE"), os.Getenv("GOPACKAGE")
-	if current == "" {
-		return
+// placeholderLife is how long go generate leaves a placeholder. Another go generate
+// that listed the file before it was emptied may still be running.
+const placeholderLife = 10 * time.Minute
+
+// deferRemovals returns the changes without the removal of any file that a running
+// go generate may have yet to read. Such a file becomes, or stays, a placeholder.
+func deferRemovals(changes []generator.Change) []generator.Change {
+	if os.Getenv("GOFILE") == "" {
+		return changes
 	}
-	for i, c := range changes {
-		// It reads a package's files in the order of their names.
-		name := relative(c.Path)
-		read := name == filepath.Base(name) && name < current && bytes.Contains(c.Old, []byte("\npackage "+pkg+"\n"))
-		if c.New == nil && !read && !removesPlaceholder(c) {
-			changes[i].New = []byte(placeholder)
+	var kept []generator.Change
+	for _, c := range changes {
+		if removesPlaceholder(c) {
+			if info, err := os.Stat(c.Path); err == nil && time.Since(info.ModTime()) < placeholderLife {
+				continue
+			}
+		} else if c.New == nil {
+			c.New = []byte(placeholder)
 		}
+		kept = append(kept, c)
 	}
+	return kept
 }
 
 func removesPlaceholder(c generator.Change) bool {
-	return c.New == nil && string(c.Old) == placeholder
+	return c.New == nil && bytes.HasPrefix(c.Old, []byte(placeholderStart))
 }
