@@ -90,6 +90,7 @@ func (l *loader) load(paths ...string) error {
 	pkgs, err := packages.Load(&packages.Config{
 		Context:    l.ctx,
 		Dir:        l.dir,
+		Env:        append(os.Environ(), l.env...),
 		BuildFlags: l.flags,
 		Fset:       l.fset,
 		Overlay:    l.imports.overlay,
@@ -175,7 +176,9 @@ func (l *loader) filesOf(path string) ([]*file, error) {
 	var files []*file
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
-		if err != nil {
+		if removedOutput(path, err) {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		if src := (&file{path: path, content: content}); !model.IsOutput(path, content) {

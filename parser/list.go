@@ -50,6 +50,7 @@ func (l *loader) list(patterns ...string) ([]listing, error) {
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(l.ctx, "go", args...)
 	cmd.Dir, cmd.Stderr = l.dir, &stderr
+	cmd.Env = append(cmd.Environ(), l.env...)
 	out, err := cmd.Output()
 	if err != nil {
 		return nil, fmt.Errorf("listing packages: %s", cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))

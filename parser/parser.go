@@ -17,6 +17,7 @@ import (
 type Config struct {
 	Dir  string   // where the go command runs
 	Tags []string // build tags
+	Env  []string // added to the go command's environment, each as "KEY=value"
 }
 
 // Load reads the packages that the go command matches to patterns, with their
@@ -26,7 +27,7 @@ type Config struct {
 // Diagnostics. The error is for packages that cannot be listed or read. Load
 // ignores earlier output, and errors that no annotated interface reaches.
 func Load(ctx context.Context, cfg Config, patterns ...string) (*model.Program, error) {
-	l := &loader{ctx: ctx, dir: cfg.Dir, fset: token.NewFileSet(), vouched: map[types.Object]bool{}}
+	l := &loader{ctx: ctx, dir: cfg.Dir, env: cfg.Env, fset: token.NewFileSet(), vouched: map[types.Object]bool{}}
 	if len(cfg.Tags) > 0 {
 		l.flags = []string{"-tags=" + strings.Join(cfg.Tags, ",")}
 	}
@@ -58,6 +59,7 @@ func Load(ctx context.Context, cfg Config, patterns ...string) (*model.Program, 
 type loader struct {
 	ctx      context.Context
 	dir      string
+	env      []string
 	flags    []string
 	fset     *token.FileSet
 	resolver *inherit.Resolver

@@ -4,6 +4,8 @@ import (
 	"go/ast"
 	"go/token"
 	"slices"
+
+	"github.com/dogen/dogen/internal/gen/directive"
 )
 
 // An ignore is a //do:ignore, with the line that it silences.
@@ -14,25 +16,20 @@ type ignore struct {
 	used bool
 }
 
-// newIgnore returns the ignore of the comment at pos. After code it covers its
-// own line. Alone it covers the line below its block of comments.
+// newIgnore returns the ignore of the comment at pos. One on the package clause or
+// on a declaration counts as used, since it may be meant for dogen breaking, which
+// reads none inside a function.
 func (c *checker) newIgnore(file *ast.File, pos token.Pos) *ignore {
-	i := &ignore{pos: pos, file: c.Fset.File(pos)}
-	line := func(p token.Pos) int { return i.file.PositionFor(p, false).Line }
-	afterCode := false
+	i := &ignore{pos: pos, file: c.Fset.File(pos), line: directive.IgnoredLine(c.Fset, file, pos)}
 	ast.Inspect(file, func(n ast.Node) bool {
-		if _, comment := n.(*ast.CommentGroup); n == nil || comment || n.Pos() > pos || line(n.End()) < line(pos) {
+		switch n.(type) {
+		case *ast.FuncDecl, *ast.FuncLit:
 			return false
+		case *ast.File, *ast.TypeSpec, *ast.ValueSpec, *ast.Field:
+			i.used = i.used || i.file.PositionFor(n.Pos(), false).Line == i.line
 		}
-		afterCode = afterCode || line(n.Pos()) == line(pos) || n.End() <= pos
 		return true
 	})
-	i.line = line(pos)
-	for _, group := range file.Comments {
-		if !afterCode && holds(group, pos) {
-			i.line = line(group.End()) + 1
-		}
-	}
 	return i
 }
 

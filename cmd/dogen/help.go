@@ -15,7 +15,7 @@ func (c command) help(flags *pflag.FlagSet) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s\n\nUsage:\n  %s [flags] %s\n\nFlags:\n%s", c.summary, c.title(), c.args, flags.FlagUsages())
 	if c.name != "" {
-		return b.String()
+		return b.String() + c.details
 	}
 	if len(subcommands) > 0 {
 		b.WriteString("\nSubcommands:\n")
@@ -42,7 +42,7 @@ Directives:
   //do:name shop.Cart         interface          the name on the wire
   //do:object                 interface          also generate a namespace of objects
   //do:orchestrator           function           dogen vet checks it is deterministic
-  //do:ignore reason          any line           silences one finding of dogen vet
+  //do:ignore reason          any line           accepts a finding of vet or breaking
 
 Keys of //do:retry, with their defaults:
   maxRetries=%-9d from 0 to %d

@@ -23,13 +23,14 @@ const (
 
 // subcommands lists what may follow "dogen". Each has a file of its own.
 // Without one, dogen generates.
-var subcommands = []command{explainCommand, initCommand, openapiCommand, vetCommand}
+var subcommands = []command{breakingCommand, explainCommand, initCommand, openapiCommand, vetCommand}
 
 // command is dogen itself or one of its subcommands.
 type command struct {
 	name    string // "" for dogen itself
 	args    string // what follows the flags in the usage line
 	summary string // one line
+	details string // what its help says after the flags
 
 	// setup declares the flags, and returns what to run once they are parsed.
 	setup func(*pflag.FlagSet) action
