@@ -56,9 +56,9 @@ func (w *walk) types(before, after *shape.Type, what string, at place) {
 func (w *walk) encodings(b, a *shape.Type, what string, at place) {
 	change := fmt.Sprintf("%s changes from %s to %s", what, spell(w.before.API, b), spell(w.after.API, a))
 	switch {
-	case isInteger(b) && isInteger(a):
-		w.integers(b, a, change, at)
-	case b.Kind != a.Kind || b.Bits != a.Bits || b.Len != a.Len, (b.Kind == shape.Text || b.Kind == shape.Custom) && !w.renamed(b.ID, a.ID):
+	case isInteger(b) && isInteger(a), b.Kind == shape.Float && a.Kind == shape.Float:
+		w.numbers(b, a, change, at)
+	case b.Kind != a.Kind || b.Len != a.Len, (b.Kind == shape.Text || b.Kind == shape.Custom) && !w.renamed(b.ID, a.ID):
 		w.typeChanged(change, at)
 	case b.Kind == shape.Struct:
 		w.members(b.Fields, a.Fields, what, at)
@@ -83,17 +83,23 @@ func (w *walk) undecodable() string {
 	return either(w.arguments, "the call is refused", "the caller cannot read the outcome of a call that ran")
 }
 
-// integers reports a range that the reader lacks. An argument may widen: like a
-// new parameter, a new value is refused by an old server, and nothing runs.
-func (w *walk) integers(b, a *shape.Type, change string, at place) {
+// numbers reports values that the reader lacks. An integer argument may widen: like
+// a new parameter, a new value is refused by an old server, and nothing runs.
+func (w *walk) numbers(b, a *shape.Type, change string, at place) {
 	f := Finding{Rule: "type-narrowed", Change: change, How: "if a value does not fit, " + w.undecodable(), SafeWay: addBeside}
+	float := b.Kind == shape.Float
+	if float {
+		f.How = "the narrower version rounds a value, with no error"
+	}
 	switch {
 	case !holds(a, b) && w.arguments:
-		f.Harms = []Party{OldCallers}
+		f.Harms = storedIf(w.stored && float, OldCallers)
 	case !holds(a, b):
 		f.Harms = storedIf(w.stored, NewCallers)
 	case !holds(b, a) && !w.arguments:
 		f.Rule, f.Harms, f.SafeWay = "type-widened", []Party{OldCallers}, "return no value outside the old range until every caller is new"
+	case !holds(b, a) && float:
+		f.Rule, f.Harms = "type-widened", storedIf(w.stored, NewCallers)
 	default:
 		return
 	}
@@ -102,7 +108,7 @@ func (w *walk) integers(b, a *shape.Type, change string, at place) {
 
 func isInteger(t *shape.Type) bool { return t.Kind == shape.Int || t.Kind == shape.Uint }
 
-// holds reports whether one integer type has every value of another.
+// holds reports whether one type of number has every value of another.
 func holds(wide, narrow *shape.Type) bool {
 	return wide.Kind == narrow.Kind && wide.Bits >= narrow.Bits || wide.Kind == shape.Int && wide.Bits > narrow.Bits
 }

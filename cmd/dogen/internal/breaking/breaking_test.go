@@ -1,0 +1,137 @@
+package breaking_test
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// edit matches «old|new».
+var edit = regexp.MustCompile(`«([^|»]*)\|([^»]*)»`)
+
+func changeOf(source string) change {
+	return change{edit.ReplaceAllString(source, "$1"), edit.ReplaceAllString(source, "$2")}
+}
+
+func service(directives, method string) string {
+	return "//do:retry\ntype S§ interface {\n" + directives + "\n" + method + "\n}\n"
+}
+
+func withArgument(directives, fields string) string {
+	return service(directives, "Pay(Ctx, in T§) (err error)") + "type T§ struct {\nID string\n" + fields + "\n}"
+}
+
+func withResult(fields string) string {
+	return service(stores, "Pay(Ctx) (out []T§, err error)") + "type T§ struct {\nID string\n" + fields + "\n}"
+}
+
+func withError(name, declaration string) string {
+	return "//do:errors " + name + "\n" + service(stores, "Pay(Ctx) error") + declaration
+}
+
+const (
+	stores  = "//do:retry replay=result"
+	rejects = "//do:retry unknown=reject"
+	pay     = "Pay(Ctx, id, ref string) (total int, err error)"
+	asError = "\nfunc (*e§) Error() string { return \"failed\" }"
+	asText  = "\nfunc (c «C|D»§) MarshalText() ([]byte, error) { return []byte(c), nil }\nfunc (c *«C|D»§) UnmarshalText(b []byte) error { *c = «C|D»§(b); return nil }"
+)
+
+// cases holds the rules that each change breaks. A warning's ends in a question mark.
+var cases = []struct{ name, rules, source string }{
+	{"a Go type is renamed", "", service("", "Pay(Ctx, in «T|U»§) error") + "type «T|U»§ struct{ Next *«T|U»§; N int }"},
+	{"a type with a marshaler is renamed", "", service("", "Pay(Ctx, in «C|D»§) error") + "type «C|D»§ string" + asText},
+	{"an integer gets a name", "", withArgument("", "N «int64|N§»") + "\ntype N§ int64"},
+	{"a field keeps its tag", "", withArgument("", `«Cents|Cents_x» int 'json:"cents"'`)},
+	{"fields move into an embedded struct", "", withArgument("", "«A, B int|E§»") + "\ntype E§ struct{ B, A int }"},
+	{"an interface keeps its name on the wire", "", "//do:name shop.S§\ntype S§«|_x» interface{ Pay(Ctx) error }"},
+	{"a new method", "", service("", pay+"«|\nRefund(Ctx) error»")},
+	{"a new parameter", "", service(stores, "Pay(Ctx, «|note string, »n int) error")},
+	{"parameters change places", "", service(stores, "Pay(Ctx, «a, b|b, a» int) error")},
+	{"a new result", "", service(stores, "Pay(Ctx) (total«|, fee» int, err error)")},
+	{"a result is renamed", "", service(stores, "Pay(Ctx) (total«|_x» int, err error)")},
+	{"a new field of a result", "", withResult("«|Note string»")},
+	{"a new error", "", withError("e§«| f§»", `var e§, f§ = errors.New("e"), errors.New("f")`)},
+	{"retry counts", "", service("//do:retry «maxRetries=1|maxRetries=9 timeout=30s»", pay)},
+	{"replay=result is added", "", service("«|"+stores+"»", pay)},
+	{"unknown=reject is added", "", withArgument("«|"+rejects+"»", "")},
+	{"a new omitzero field under unknown=reject", "", withArgument(rejects, `«|Currency string 'json:",omitzero"'»`)},
+	{"omitempty becomes omitzero", "", withArgument("", `N int 'json:",«omitempty|omitzero»"'`)},
+	{"an argument widens", "", withArgument("", "N «uint32|int64»")},
+	{"the key's field keeps its tag", "", withArgument("//do:key in.«Ref|Ref_x»", `«Ref|Ref_x» string 'json:"ref"'`)},
+
+	{"service gone", "service-gone", "«" + service("", pay) + "|»"},
+	{"service renamed", "service-renamed", "//do:retry\ntype S§«|_x» interface{ Pay(Ctx) error }"},
+	{"object added", "object-changed", "«|//do:object\n»" + service("", pay)},
+	{"object removed", "object-changed", "«//do:object\n|»" + service("", pay)},
+	{"method gone", "method-gone", service("", pay+"«\nRefund(Ctx) error|»")},
+	{"method renamed", "method-renamed", service("", "Pay«|_x»(Ctx) error")},
+	{"parameter gone", "parameter-gone", service("", "Pay(Ctx, a«, b|» int) error")},
+	{"parameter renamed", "parameter-renamed", service("", "Pay(Ctx, a«|_x» int) error")},
+	{"result shifted", "result-shifted", service(stores, "Pay(Ctx) («|fee, »total int, err error)")},
+	{"result shifted and renamed", "result-shifted", service(stores, "Pay(Ctx) («total|fee, total_x» int, err error)")},
+	{"result gone", "result-gone", service(stores, "Pay(Ctx) (total«, feeNeeded|» int, err error)")},
+	{"error renamed", "error-gone", withError("e§«|_x»", `var e§«|_x» = errors.New("e")`)},
+	{"error becomes a type", "error-changed", withError("e§", `«var e§ = errors.New("e")|type e§ struct{ N int }`+asError+"»")},
+	{"field of an error renamed", "member-renamed", withError("e§", "type e§ struct{ N«|_x» int }"+asError)},
+	{"cause of an error renamed", "member-renamed", withError("e§", `type e§ struct{ N int; Err«|_x» error 'json:"err"' }`+asError)},
+	{"deep member renamed", "member-renamed", withArgument(stores, "Lines map[string][]*struct{ Cents«|_x» int }")},
+	{"member of a result renamed", "member-renamed", withResult(`Cents int 'json:"«cents|amount»"'`)},
+	{"member gone", "member-gone", withArgument("", "«CentsNeeded int|»")},
+	{"member of a result gone", "member-gone", withResult("«CentsNeeded int|»")},
+	{"type changed", "type-changed", withArgument("", "N «int|string»")},
+	{"pointer added", "type-changed", withArgument("", "N «|*»int")},
+	{"array shortened", "type-changed", withResult("N [«3|2»]int")},
+	{"float narrowed", "type-narrowed", withResult("N float«64|32»")},
+	{"float argument narrowed", "type-narrowed", withArgument("", "N float«64|32»")},
+	{"float argument widened", "type-widened", withArgument("", "N float«32|64»")},
+	{"option string added", "type-changed", withResult(`N int «|'json:",string"'»`)},
+	{"argument narrowed", "type-narrowed", withArgument("", "N «int64|uint64»")},
+	{"map key narrowed", "type-narrowed", withResult("N map[«int64|int8»]bool")},
+	{"result widened", "type-widened", withResult("N «int32|int64»")},
+	{"new field", "member-added", withArgument(stores, "«|Currency string»")},
+	{"new field under unknown=reject", "member-added", withArgument("//do:retryable\n"+rejects, "«|Currency string»")},
+	{"new field in another case", "member-added", withResult("«|Id string»")},
+	{"new field that is dropped", "member-dropped?", withArgument("", `«|CurrencyNeeded string 'json:",omitzero"'»`)},
+	{"omitzero added", "fingerprint-changed", withArgument("", `N int «|'json:",omitzero"'»`)},
+	{"key added", "key-changed", service("«|//do:key id»", pay)},
+	{"key removed", "key-changed", service("«//do:key id|"+stores+"»", pay)},
+	{"key moved", "key-changed", service("//do:key «id|ref»", pay)},
+	{"becomes retryable", "retryable-changed", service("«|//do:retryable»", pay)},
+	{"no longer retryable", "retryable-changed", service("«//do:retryable|»", pay)},
+	{"replay=result removed", "replay-changed", service("«"+stores+"|»", pay)},
+	{"retryable loses replay=result", "replay-changed", service("//do:retryable\n«"+stores+"|»", pay)},
+	{"retryable gains replay=result", "replay-changed", service("//do:retryable\n«|"+stores+"»", pay)},
+}
+
+// TestCases checks what is reported of each change. Real calls must show harm to
+// every party that a finding names, and to nobody if there is no finding.
+func TestCases(t *testing.T) {
+	t.Parallel()
+	var changes []change
+	for _, c := range cases {
+		changes = append(changes, changeOf(c.source))
+	}
+	for i, v := range judge(t, changes) {
+		t.Run(cases[i].name, func(t *testing.T) {
+			var rules []string
+			for _, f := range v.findings {
+				if rules = append(rules, f.Rule); f.Warning {
+					rules[len(rules)-1] += "?"
+				}
+				for _, party := range f.Harms {
+					if v.harmed[party] == "" {
+						t.Errorf("%s: no harm came to %s, only %v", f.Change, party, v.harmed)
+					}
+				}
+			}
+			if !slices.Equal(rules, strings.Fields(cases[i].rules)) {
+				t.Errorf("found %+v, want %q", v.findings, cases[i].rules)
+			}
+			if len(rules) == 0 && len(v.harmed) > 0 {
+				t.Errorf("nothing is reported, but: %v", v.harmed)
+			}
+		})
+	}
+}
