@@ -222,6 +222,9 @@ func (r *Request) admission(arrived time.Time, fingerprint ledger.Digest) admit.
 		Stamp:       r.Stamp,
 		Age:         max(r.Age, 0),
 	}}
+	if caller := r.ctx.Scope.Caller; caller != "" && a.Claim.Chosen {
+		a.Claim.Caller = wire.Hash(caller)
+	}
 	if r.Deadline != 0 {
 		a.Deadline = arrived.Add(r.Deadline)
 	}
