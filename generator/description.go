@@ -1,7 +1,9 @@
 package generator
 
 import (
+	"database/sql"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dave/jennifer/jen"
@@ -56,6 +58,9 @@ func (s *service) policy(m *model.Method) jen.Code {
 		add(p.Retryable, "Retryable", jen.True())
 		add(p.ReplayResult, "ReplayResult", jen.True())
 		add(p.Transactional, "Transactional", jen.True())
+		if p.Isolation != sql.LevelDefault { // only then is the package imported
+			g.Add(keyed("Isolation", s.qual("database/sql", "Level"+strings.ReplaceAll(p.Isolation.String(), " ", ""))))
+		}
 		add(p.RejectUnknown, "RejectUnknown", jen.True())
 		add(m.Key != "", "Key", jen.Lit(m.Key))
 	})

@@ -67,6 +67,7 @@ func render(pkg *model.Package, src *model.File, services []*service, top *scope
 func (f *file) nameImports(src *model.File, top *scope) {
 	names := newScope(top)
 	users := map[string]string{}
+	standard := []string{"context", "time"}
 	for _, iface := range src.Interfaces {
 		var mentioned []types.Object
 		for _, param := range iface.TypeParams {
@@ -75,6 +76,9 @@ func (f *file) nameImports(src *model.File, top *scope) {
 		}
 		for _, m := range iface.Methods {
 			mentioned = append(mentioned, model.Mentions(m.Func.Type())...)
+			if m.Policy.Isolation != 0 {
+				standard = append(standard, "database/sql")
+			}
 		}
 		for _, e := range iface.Errors {
 			mentioned = append(mentioned, e.Object)
@@ -105,8 +109,8 @@ func (f *file) nameImports(src *model.File, top *scope) {
 		}
 		add(p, users[p], users[p], parent+users[p])
 	}
-	for _, p := range []string{"context", "time"} {
-		add(p, p, p, "std"+p)
+	for _, p := range standard {
+		add(p, path.Base(p), path.Base(p), "std"+path.Base(p))
 	}
 	for _, p := range []string{doPath, ledgerPath, stubPath} {
 		add(p, path.Base(p), path.Base(p), "dogen"+path.Base(p))

@@ -3,6 +3,7 @@
 package stub
 
 import (
+	"database/sql"
 	"reflect"
 	"time"
 
@@ -43,6 +44,8 @@ type Method struct {
 	Key string
 	// RejectUnknown stands for unknown=reject.
 	RejectUnknown bool
+	// Isolation is the level of a transactional method.
+	Isolation sql.IsolationLevel
 }
 
 // An Error is a declared error.
@@ -71,6 +74,7 @@ func (s Service) erase() *service.Service {
 			Retryable:      m.Retryable,
 			ReplayResult:   m.ReplayResult || m.Transactional || m.Key != "",
 			Transactional:  m.Transactional,
+			Isolation:      m.Isolation,
 			RejectUnknown:  m.RejectUnknown,
 		}}
 	}

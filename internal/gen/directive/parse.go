@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/dogen/dogen/internal/gen/model"
+	"github.com/dogen/dogen/internal/shared/policy"
 )
 
 // kinds lists the directives that stand on a declaration. Only //do:ignore,
@@ -19,7 +20,7 @@ var kinds = map[string]struct {
 }{
 	"retry":         {onInterface | onMethod, (*line).retry},
 	"retryable":     {onInterface | onMethod, func(l *line) { l.flag(model.Retryable) }},
-	"transactional": {onInterface | onMethod, func(l *line) { l.flag(model.Transactional) }},
+	"transactional": {onInterface | onMethod, (*line).transactional},
 	"key":           {onMethod, (*line).key},
 	"errors":        {onInterface, (*line).errors},
 	"vouch":         {onInterface, (*line).vouch},
@@ -115,6 +116,28 @@ func (l *line) flag(setting model.Setting) {
 		l.assign(setting, Value{0, l.Slash})
 	default:
 		l.problemf(l.words[0].Pos, "//do:%s takes nothing, or false; policy keys go in //do:retry, and a remark starts with //", l.Name)
+	}
+}
+
+// transactional reads a flag that may take an isolation level in place of its value.
+func (l *line) transactional() {
+	if len(l.words) == 0 || len(l.words) == 1 && (l.words[0].Text == "true" || l.words[0].Text == "false") {
+		l.flag(model.Transactional)
+		return
+	}
+	l.assign(model.Transactional, Value{1, l.Slash})
+	for _, word := range l.words {
+		text, ok := strings.CutPrefix(word.Text, string(model.Isolation)+"=")
+		if !ok {
+			l.problemf(word.Pos, "//do:transactional takes nothing, false, or a level as in isolation=serializable; policy keys go in //do:retry, and a remark starts with //")
+			return
+		}
+		level, err := policy.ParseIsolation(text)
+		if err != nil {
+			l.problemf(word.Pos, "%v", err)
+			return
+		}
+		l.assign(model.Isolation, Value{int64(level), word.Pos})
 	}
 }
 

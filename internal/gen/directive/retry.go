@@ -75,6 +75,8 @@ func parseSetting(key, text string) (model.Setting, int64, error) {
 			return setting, 1, nil
 		}
 		return "", 0, fmt.Errorf("unknown is %q; write ignore or reject", text)
+	case model.Isolation:
+		return "", 0, fmt.Errorf("%s is not a key of //do:retry; write it after //do:transactional", key)
 	case model.Retryable, model.Transactional, "key":
 		return "", 0, fmt.Errorf("%s is not a key of //do:retry; write //do:%[1]s on a line of its own", key)
 	}

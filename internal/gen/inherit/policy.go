@@ -1,6 +1,7 @@
 package inherit
 
 import (
+	"database/sql"
 	"go/ast"
 	"slices"
 	"strconv"
@@ -59,6 +60,10 @@ func (r *Resolver) policy(root *decl, v variant, diags *model.Diagnostics) model
 		}
 		p.Origins[setting] = origin
 	}
+	if !p.Transactional {
+		p.Isolation = sql.LevelDefault
+		delete(p.Origins, model.Isolation)
+	}
 	if err := policy.CheckBackoff(p.Backoff, p.MaxBackoff); err != nil {
 		at, given := p.Origins[model.Backoff]
 		if limit := p.Origins[model.MaxBackoff]; !given || limit.Source > at.Source {
@@ -110,6 +115,8 @@ func set(p *policy.Policy, setting model.Setting, amount int64) {
 		p.Retryable = amount != 0
 	case model.Transactional:
 		p.Transactional = amount != 0
+	case model.Isolation:
+		p.Isolation = sql.IsolationLevel(amount)
 	}
 }
 

@@ -29,6 +29,9 @@ const (
 	Transactional  Setting = "transactional"
 )
 
+// Isolation is the one key of //do:transactional.
+const Isolation Setting = "isolation"
+
 // Origin says where a setting got its value.
 type Origin struct {
 	Source    Source

@@ -46,6 +46,7 @@ type Policy struct {
 	Unknown        Setting[string]  `json:"unknown"`
 	Retryable      Setting[bool]    `json:"retryable"`
 	Transactional  Setting[bool]    `json:"transactional"`
+	Isolation      Setting[string]  `json:"isolation"`
 }
 
 // A Setting is a value and where it came from.
@@ -108,6 +109,7 @@ func policyOf(p model.Policy, at func(token.Position) string) Policy {
 		Unknown:        setting(unknown, p.Origins[model.Unknown], at),
 		Retryable:      setting(p.Retryable, p.Origins[model.Retryable], at),
 		Transactional:  setting(p.Transactional, p.Origins[model.Transactional], at),
+		Isolation:      setting(policy.IsolationName(p.Isolation), p.Origins[model.Isolation], at),
 	}
 }
 

@@ -42,6 +42,10 @@ func (s Service) Policies() [][]string {
 	if showUnknown {
 		rows[0] = append(rows[0], "unknown")
 	}
+	showIsolation := slices.ContainsFunc(s.Methods, func(m Method) bool { return m.Policy.Isolation.At != "" })
+	if showIsolation {
+		rows[0] = append(rows[0], "isolation")
+	}
 	for _, m := range s.Methods {
 		p, row := m.Policy, []string{m.Name}
 		for _, setting := range []fmt.Stringer{p.MaxRetries, p.Timeout, p.Backoff, p.MaxBackoff, p.AttemptTimeout, p.Replay, p.Retryable, p.Transactional} {
@@ -49,6 +53,9 @@ func (s Service) Policies() [][]string {
 		}
 		if showUnknown {
 			row = append(row, p.Unknown.String())
+		}
+		if showIsolation {
+			row = append(row, p.Isolation.String())
 		}
 		rows = append(rows, row)
 	}

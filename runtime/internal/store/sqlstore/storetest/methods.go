@@ -87,16 +87,3 @@ func RefusedCommit(t *testing.T, l ledger.Ledger, statement, text string) {
 		t.Errorf("with hidden errors the key's second call got %v, after %d runs in all", err, runs)
 	}
 }
-
-// An account has the balance that it read when it was opened.
-type account struct {
-	Func
-	balance int
-}
-
-func (a account) Balance(context.Context) (int, error) { return a.balance, nil }
-
-// Accounts serves objects whose Pay is what pay returns for their name.
-func Accounts(l ledger.Ledger, pay func(name string) Func) *do.Dispatcher {
-	return NewAccountObjects(func(_ context.Context, name string) (Account, error) { return account{Func: pay(name)}, nil }, l, Quiet)
-}

@@ -4,6 +4,7 @@ package storetest
 
 import (
 	"context"
+	"database/sql"
 	"time"
 
 	"github.com/dogen/dogen/runtime/do"
@@ -12,7 +13,7 @@ import (
 )
 
 // If this line does not compile, the dogen runtime is older than the generator.
-const _ = stub.Version1
+const _ = stub.Version2
 
 // BankClient is a stub: it implements Bank by calling a dispatcher, and retries
 // where that is safe. It is safe for concurrent use.
@@ -34,10 +35,40 @@ func (c *BankClient) Pay(ctx context.Context) error {
 	return c.stub.Call(ctx, "Pay", &struct{}{})
 }
 
+// Audit calls Bank.Audit. It makes up to 5 attempts, starting none after 10s.
+// The server commits it at most once, and a replay gets the first outcome.
+func (c *BankClient) Audit(ctx context.Context) error {
+	return c.stub.Call(ctx, "Audit", &struct{}{})
+}
+
 // NewBankDispatcher returns a dispatcher that serves impl at /storetest.Bank/,
 // and keeps the records of its calls in store.
 func NewBankDispatcher(impl Bank, store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewDispatcher(bankService(), bankHandlers(), impl, store, opts)
+}
+
+// BankSettler finds out what became of a call to Bank whose outcome is unknown.
+// It never runs a method. It is safe for concurrent use.
+type BankSettler struct {
+	stub *stub.Settler
+}
+
+// NewBankSettler returns a settler that sends its calls over transport. Options
+// override the directives of Bank.
+func NewBankSettler(transport *do.Transport, opts ...do.ClientOption) *BankSettler {
+	return &BankSettler{stub: stub.NewSettler(transport, bankService(), opts)}
+}
+
+// Pay returns the outcome of the call that ticket names. If that call has not
+// run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *BankSettler) Pay(ctx context.Context, ticket do.Ticket) error {
+	return s.stub.Settle(ctx, "Pay", ticket)
+}
+
+// Audit returns the outcome of the call that ticket names. If that call has not
+// run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *BankSettler) Audit(ctx context.Context, ticket do.Ticket) error {
+	return s.stub.Settle(ctx, "Audit", ticket)
 }
 
 // bankService returns what the directives of Bank say.
@@ -46,6 +77,7 @@ func bankService() stub.Service {
 		Name: "storetest.Bank",
 		Methods: []stub.Method{
 			{Name: "Pay", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 5 * time.Millisecond, MaxBackoff: 50 * time.Millisecond, ReplayResult: true, Transactional: true},
+			{Name: "Audit", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 5 * time.Millisecond, MaxBackoff: 50 * time.Millisecond, ReplayResult: true, Transactional: true, Isolation: sql.LevelSerializable},
 		},
 		Errors: func() []stub.Error {
 			return []stub.Error{
@@ -60,6 +92,9 @@ func bankHandlers() []stub.Handler[Bank] {
 	return []stub.Handler[Bank]{
 		stub.Handle("Pay", func(ctx context.Context, impl Bank, _ *struct{}) (stub.Results, error) {
 			return nil, impl.Pay(ctx)
+		}),
+		stub.Handle("Audit", func(ctx context.Context, impl Bank, _ *struct{}) (stub.Results, error) {
+			return nil, impl.Audit(ctx)
 		}),
 	}
 }
@@ -134,6 +169,24 @@ func (n *AccountNamespace) NewUniqueID() do.ObjectID {
 // Each object runs one call at a time.
 func NewAccountObjects(open func(ctx context.Context, name string) (Account, error), store ledger.Ledger, opts ...do.ServerOption) *do.Dispatcher {
 	return stub.NewObjects(accountService(), accountHandlers(), open, store, opts)
+}
+
+// AccountSettler finds out what became of a call to Account whose outcome is
+// unknown. It never runs a method. It is safe for concurrent use.
+type AccountSettler struct {
+	stub *stub.Settler
+}
+
+// NewAccountSettler returns a settler that sends its calls over transport.
+// Options override the directives of Account.
+func NewAccountSettler(transport *do.Transport, opts ...do.ClientOption) *AccountSettler {
+	return &AccountSettler{stub: stub.NewSettler(transport, accountService(), opts)}
+}
+
+// Pay returns the outcome of the call that ticket names. If that call has not
+// run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *AccountSettler) Pay(ctx context.Context, ticket do.Ticket) error {
+	return s.stub.Settle(ctx, "Pay", ticket)
 }
 
 // accountService returns what the directives of Account say.

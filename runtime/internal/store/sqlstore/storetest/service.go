@@ -20,6 +20,8 @@ var ErrDeclined = errors.New("declined")
 //do:retry backoff=5ms maxBackoff=50ms
 type Bank interface {
 	Pay(ctx context.Context) error
+	//do:transactional isolation=serializable
+	Audit(ctx context.Context) error
 }
 
 // Account is an object with a transactional method.
@@ -37,6 +39,9 @@ type Func func(ctx context.Context) error
 
 // Pay implements [Bank].
 func (f Func) Pay(ctx context.Context) error { return f(ctx) }
+
+// Audit implements [Bank].
+func (f Func) Audit(ctx context.Context) error { return f(ctx) }
 
 // Quiet keeps a dispatcher's log out of the test's output.
 var Quiet = do.WithLogger(slog.New(slog.DiscardHandler))
