@@ -110,6 +110,9 @@ func open(ctx context.Context, db *sql.DB, path string, opts []ledger.Option) (*
 	if ownDB {
 		query := url.Values{}
 		for _, s := range settings {
+			if s.pragma == besideTimeout.pragma {
+				s = besideTimeout
+			}
 			query.Add("_pragma", s.String())
 		}
 		if db, err = sql.Open("sqlite", uri+"&"+query.Encode()); err != nil {
@@ -170,7 +173,8 @@ func hasCode(err error, code int) bool {
 }
 
 // DB returns the database, for your own tables. Inside a transactional method
-// use [ledger.Tx]: a write through DB would wait for the method itself.
+// use [ledger.Tx]: a write through DB would wait for the method itself, and
+// fail after 10 seconds.
 func (l *Ledger) DB() *sql.DB { return l.db }
 
 // Close stops the ledger. It closes the database unless that came from [OpenDB].

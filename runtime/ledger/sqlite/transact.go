@@ -6,13 +6,15 @@ import (
 	"fmt"
 
 	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
 // Transact implements [ledger.Transactor]. The transaction holds the whole
-// file, and so every object. It is rolled back as soon as ctx ends.
+// file, and so every object, and is serializable whatever level c asks for. It is
+// rolled back as soon as ctx ends.
 func (l *Ledger) Transact(ctx context.Context, c ledger.Claim, run func(*sql.Tx) ledger.Verdict) (ledger.Record, error) {
 	return l.core.Transact(ctx, c, run, l.transact)
 }
@@ -55,9 +57,10 @@ func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Meth
 	if err != nil || record.State != ledger.Yours {
 		return record, err
 	}
+	defer lendConnection(ctx, l.db)()
 	verdict := run(tx)
 	if !verdict.Record {
-		return record, nil
+		return record, explainBusy(verdict)
 	}
 	if err := sqlstore.ApplyVerdict(ctx, tx, c, verdict); err != nil {
 		return none, err
@@ -65,7 +68,19 @@ func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Meth
 	if err := onCommit(conn, nil); err != nil {
 		return none, err
 	}
-	return record, tx.Commit()
+	return record, commit(tx)
+}
+
+// commit marks the failures after which SQLite has certainly committed nothing.
+func commit(tx *sql.Tx) error {
+	err := tx.Commit()
+	switch {
+	case hasCode(err, sqlite3.SQLITE_CONSTRAINT): // a deferred foreign key
+		return sqlstore.RolledBack(err)
+	case hasCode(err, sqlite3.SQLITE_BUSY): // a reader would not leave a file that is not in WAL mode
+		return fmt.Errorf("%w: %w", ledger.ErrConflict, err)
+	}
+	return err
 }
 
 // lockUntilDone takes t, and releases it when unlock is called or ctx ends.
