@@ -14,11 +14,16 @@ import (
 )
 
 // The same SQL serves SQLite and PostgreSQL.
-const schema = `CREATE TABLE IF NOT EXISTS accounts (name text PRIMARY KEY, token_hash bytea NOT NULL UNIQUE, cents bigint NOT NULL)`
+const schema = `
+CREATE TABLE IF NOT EXISTS accounts (name text PRIMARY KEY, token_hash bytea NOT NULL UNIQUE, cents bigint NOT NULL);
+CREATE TABLE IF NOT EXISTS charges (id text PRIMARY KEY, name text NOT NULL, cents bigint NOT NULL, approved boolean NOT NULL)`
 
 const maxCents = 1_000_000_000
 
-type bank struct{ db *sql.DB }
+type bank struct {
+	db        *sql.DB
+	processor processor
+}
 
 func (b bank) Transfer(ctx context.Context, order Order) (Receipt, error) {
 	from, tx := do.Caller(ctx), ledger.Tx(ctx)

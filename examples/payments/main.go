@@ -9,6 +9,9 @@
 //	curl -i http://127.0.0.1:8080/payments.Payments/Transfer \
 //		-H 'Authorization: Bearer ann-demo' \
 //		--json '{"order":{"id":"rent","to":"bob","cents":2500}}'
+//
+// Deposit charges a card. Unless -processor names a card processor, the program
+// serves a mock one itself.
 package main
 
 import (
@@ -20,6 +23,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -37,8 +41,9 @@ func main() {
 	var db database
 	flag.StringVar(&db.path, "db", filepath.Join(os.TempDir(), "dogen-payments.db"), "the SQLite file")
 	flag.StringVar(&db.dsn, "postgres", "", "use the PostgreSQL database with this `DSN` instead")
+	processorURL := flag.String("processor", "", "the card processor's `URL` (default: a mock in this process)")
 	if flag.Parse(); flag.NArg() > 0 {
-		log.Fatal("usage: payments [-addr host:port] [-db file | -postgres DSN]")
+		log.Fatal("usage: payments [-addr host:port] [-db file | -postgres DSN] [-processor URL]")
 	}
 	listener, err := net.Listen("tcp", *addr)
 	if err != nil {
@@ -47,7 +52,7 @@ func main() {
 	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	log.Printf("listening on http://%s", listener.Addr())
-	if err := serve(interrupted, listener, db); err != nil {
+	if err := serve(interrupted, listener, db, *processorURL); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -61,7 +66,7 @@ type store interface {
 	DB() *sql.DB
 }
 
-// open returns the ledger, and the SQL that makes the bank's table beside it.
+// open returns the ledger, and the SQL that makes the bank's tables beside it.
 func (d database) open(ctx context.Context) (_ store, setUp string, err error) {
 	if d.dsn == "" {
 		s, err := sqlite.Open(ctx, d.path)
@@ -73,8 +78,20 @@ func (d database) open(ctx context.Context) (_ store, setUp string, err error) {
 }
 
 // serve serves until ctx ends, and then lets running transfers finish.
-func serve(ctx context.Context, listener net.Listener, db database) (err error) {
+func serve(ctx context.Context, listener net.Listener, db database, processorURL string) (err error) {
 	defer listener.Close()
+	mux := http.NewServeMux()
+	if processorURL == "" {
+		processorURL = "http://" + listener.Addr().String() + "/mock"
+		mux.Handle("POST /mock/charges", mockProcessor(func(c charge) { log.Printf("the mock processor charged %d cents", c.Cents) }))
+	}
+	u, err := url.Parse(processorURL)
+	if err != nil || u.Host == "" {
+		return errors.New("-processor takes a URL, such as http://127.0.0.1:9090")
+	}
+	connections := http.DefaultTransport.(*http.Transport).Clone()
+	defer connections.CloseIdleConnections()
+
 	s, setUp, err := db.open(ctx)
 	if err != nil {
 		return err
@@ -83,13 +100,12 @@ func serve(ctx context.Context, listener net.Listener, db database) (err error) 
 	if _, err := s.DB().ExecContext(ctx, setUp); err != nil {
 		return err
 	}
-	b := bank{s.DB()}
+	b := bank{s.DB(), newProcessor(u, connections)}
 	if err := b.openDemoAccounts(ctx); err != nil {
 		return err
 	}
 
 	d := NewPaymentsDispatcher(b, s, do.WithCaller(b.identify), do.HideErrors())
-	mux := http.NewServeMux()
 	mux.Handle(d.Path(), d)
 	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
 	failed := make(chan error, 1)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -18,7 +19,13 @@ import (
 	"github.com/dogen/dogen/runtime/do"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(testserver.Run(m)) }
+func TestMain(m *testing.M) {
+	if os.Getenv(asProgram) != "" {
+		main()
+		return
+	}
+	goleak.VerifyTestMain(testserver.Run(m))
+}
 
 func onBothStores(t *testing.T, test func(*testing.T, database)) {
 	t.Run("sqlite", func(t *testing.T) { test(t, database{path: filepath.Join(t.TempDir(), "payments.db")}) })
@@ -34,7 +41,7 @@ func start(t *testing.T, db database) (url string, stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var served sync.WaitGroup
 	served.Go(func() {
-		if err := serve(ctx, listener, db); err != nil {
+		if err := serve(ctx, listener, db, ""); err != nil {
 			t.Error(err)
 		}
 	})

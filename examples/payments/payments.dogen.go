@@ -38,6 +38,16 @@ func (c *PaymentsClient) Transfer(ctx context.Context, order Order) (result Rece
 	return result, err
 }
 
+// Deposit calls Payments.Deposit. It makes up to 5 attempts, starting none
+// after 10s. The server commits it at most once, and a replay gets the first
+// outcome. Its idempotency key is payment.ID.
+//
+// Deposit charges a card and credits the account, once for each ID.
+func (c *PaymentsClient) Deposit(ctx context.Context, payment Payment) (result Receipt, err error) {
+	err = c.stub.Call(ctx, "Deposit", &paymentsDepositArgs{Payment: payment}, &result)
+	return result, err
+}
+
 // Balance calls Payments.Balance. It makes up to 5 attempts, starting none
 // after 10s. The server may run it more than once.
 //
@@ -72,17 +82,27 @@ func (s *PaymentsSettler) Transfer(ctx context.Context, ticket do.Ticket) (resul
 	return result, err
 }
 
+// Deposit returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
+func (s *PaymentsSettler) Deposit(ctx context.Context, ticket do.Ticket) (result Receipt, err error) {
+	err = s.stub.Settle(ctx, "Deposit", ticket, &result)
+	return result, err
+}
+
 // paymentsService returns what the directives of Payments say.
 func paymentsService() stub.Service {
 	return stub.Service{
 		Name: "payments.Payments",
 		Methods: []stub.Method{
 			{Name: "Transfer", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 500 * time.Millisecond, MaxBackoff: 2 * time.Second, ReplayResult: true, Transactional: true, Key: "order.ID"},
+			{Name: "Deposit", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 500 * time.Millisecond, MaxBackoff: 2 * time.Second, ReplayResult: true, Transactional: true, Key: "payment.ID"},
 			{Name: "Balance", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 500 * time.Millisecond, MaxBackoff: 2 * time.Second, Retryable: true},
 		},
 		Errors: func() []stub.Error {
 			return []stub.Error{
+				stub.Sentinel("ErrBadDeposit", ErrBadDeposit),
 				stub.Sentinel("ErrBadTransfer", ErrBadTransfer),
+				stub.Sentinel("ErrCardDeclined", ErrCardDeclined),
 				stub.Sentinel("ErrInsufficientFunds", ErrInsufficientFunds),
 				stub.Sentinel("ErrNoSuchAccount", ErrNoSuchAccount),
 			}
@@ -98,6 +118,10 @@ func paymentsHandlers() []stub.Handler[Payments] {
 			result, err := impl.Transfer(ctx, args.Order)
 			return stub.Results{&result}, err
 		}),
+		stub.Handle("Deposit", func(ctx context.Context, impl Payments, args *paymentsDepositArgs) (stub.Results, error) {
+			result, err := impl.Deposit(ctx, args.Payment)
+			return stub.Results{&result}, err
+		}),
 		stub.Handle("Balance", func(ctx context.Context, impl Payments, _ *struct{}) (stub.Results, error) {
 			result, err := impl.Balance(ctx)
 			return stub.Results{&result}, err
@@ -107,4 +131,8 @@ func paymentsHandlers() []stub.Handler[Payments] {
 
 type paymentsTransferArgs struct {
 	Order Order `json:"order"`
+}
+
+type paymentsDepositArgs struct {
+	Payment Payment `json:"payment"`
 }
