@@ -42,6 +42,11 @@ func (o *observer) call(ctx context.Context, info do.CallInfo) (context.Context,
 		if r.Attempts > 1 && (outcome == outcomeOK || outcome == outcomeMethod) {
 			o.recovered.Add(ctx, 1, metric.WithAttributes(named...))
 		}
+		if o.tickets && outcome == outcomeUnknown {
+			if ticket := do.TicketOf(r.Err); ticket != "" {
+				span.SetAttributes(keyTicket.String(string(ticket)))
+			}
+		}
 		if r.GaveUp != "" {
 			o.gaveUp.Add(ctx, 1, metric.WithAttributes(append(named, keyGaveUp.String(r.GaveUp))...))
 			span.SetAttributes(keyGaveUp.String(r.GaveUp))

@@ -2,7 +2,8 @@
 // each attempt and each arrival at a server, all in one trace, and metrics in
 // which a call counts once however many attempts it took.
 //
-// It records no argument, key, object name, header or error text.
+// It records no argument, key, object name, header or error text, unless
+// [WithTickets] is given.
 package dootel
 
 import (
@@ -23,6 +24,7 @@ type config struct {
 	traces     trace.TracerProvider
 	metrics    metric.MeterProvider
 	propagator propagation.TextMapPropagator
+	tickets    bool
 }
 
 type option func(*config)
@@ -45,6 +47,10 @@ func WithPropagator(p propagation.TextMapPropagator) Option {
 	return option(func(c *config) { c.propagator = p })
 }
 
+// WithTickets puts the ticket of a call whose outcome is unknown on its span, as
+// dogen.ticket. A ticket holds the call's key and its object's name.
+func WithTickets() Option { return option(func(c *config) { c.tickets = true }) }
+
 // Observer returns an observer for [do.WithObserver]. One serves any number of
 // transports and servers. An instrument that cannot be made is reported to
 // [otel.Handle], and calls go on without it.
@@ -63,14 +69,16 @@ func Observer(opts ...Option) do.Observer {
 		tracer:      c.traces.Tracer(scopeName),
 		instruments: newInstruments(c.metrics.Meter(scopeName)),
 		chosen:      c.propagator,
+		tickets:     c.tickets,
 	}
 	return do.Observer{Call: o.call, Attempt: o.attempt, Serve: o.serve}
 }
 
 type observer struct {
 	instruments
-	tracer trace.Tracer
-	chosen propagation.TextMapPropagator
+	tracer  trace.Tracer
+	chosen  propagation.TextMapPropagator
+	tickets bool
 }
 
 // propagator asks for the global one each time, since a program may set it

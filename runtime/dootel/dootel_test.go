@@ -288,3 +288,16 @@ func TestAProxysErrorIsNoRecovery(t *testing.T) {
 		t.Errorf("counts are %v", counts)
 	}
 }
+
+func TestTicketsGoIntoSpansOnlyByOption(t *testing.T) {
+	for _, opts := range [][]dootel.Option{nil, {dootel.WithTickets()}} {
+		m := newTelemetry(opts...)
+		link := dotest.NewLink(func() *do.Dispatcher { return NewTillDispatcher(till{}, ledger.NewMemory()) }, m.observe)
+		link.Inject(dotest.LoseReply)
+		ticket := attribute.String("dogen.ticket", string(do.TicketOf(NewTillClient(link.Transport()).Call(t.Context(), "Tip", &payArgs{}))))
+		found := slices.ContainsFunc(m.spans.GetSpans(), func(s tracetest.SpanStub) bool { return slices.Contains(s.Attributes, ticket) })
+		if found != (opts != nil) {
+			t.Errorf("with %d options, a span has the ticket: %v", len(opts), found)
+		}
+	}
+}

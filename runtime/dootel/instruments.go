@@ -59,6 +59,7 @@ const (
 	keyAttempts = attribute.Key("dogen.attempts")
 	keyBackoff  = attribute.Key("dogen.backoff")
 	keyReplay   = attribute.Key("dogen.replay")
+	keyTicket   = attribute.Key("dogen.ticket")
 	keyRan      = attribute.Key("dogen.ran")
 )
 

@@ -32,6 +32,8 @@ func Run(t *testing.T, connect Connect) {
 		{"a second arrival", secondArrival},
 		{"copies at once run once", copiesAtOnce},
 		{"a lost reply", lostReply},
+		{"a settle, a fence and a redo", settling},
+		{"a settle waits for its call", settleWaits},
 		{"TryAgain frees the key", tryAgain},
 		{"a panic is not retried", panics},
 		{"callers are kept apart", callersApart},

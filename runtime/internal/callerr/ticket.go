@@ -2,7 +2,6 @@ package callerr
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/dogen/dogen/internal/shared/wire"
 )
@@ -27,12 +26,21 @@ func settleCause(p *wire.Problem) error {
 	case p.Reason == wire.ReasonKeyReused:
 		cause = ErrKeyReused
 	case p.Reason == wire.ReasonUnrecorded:
-		return Restore(p.Detail, nil, nil, ErrReplayed)
+		cause = ErrReplayed
 	default:
 		return nil
 	}
-	return fmt.Errorf("%w: %s", cause, p.Detail)
+	return &settleError{p.Detail, cause}
 }
+
+// A settleError has the server's words, which say more than those of its cause.
+type settleError struct {
+	text  string
+	cause error
+}
+
+func (e *settleError) Error() string { return e.text }
+func (e *settleError) Unwrap() error { return e.cause }
 
 // A TicketedError is a method's own error that leaves its call's outcome unknown.
 type TicketedError struct {

@@ -59,7 +59,9 @@ func (f *fetch) settle(ctx context.Context, s *scope.Scope) client.Ending {
 		}
 		return v
 	})
-	if !e.Answered {
+	if e.Answered {
+		e.Ticket = ""
+	} else {
 		f.discard()
 	}
 	return e
