@@ -15,7 +15,7 @@ func allowOrigin(origin string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Access-Control-Allow-Origin", origin)
-		h.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Idempotency-Key, Do-Object, Do-Deadline")
+		h.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Idempotency-Key, Do-Object, Do-Deadline, Do-Redo, Do-Stamp")
 		h.Set("Access-Control-Expose-Headers", "Do-Version, Do-Code, Idempotent-Replayed, Retry-After")
 		if r.Method == http.MethodOptions {
 			w.WriteHeader(http.StatusNoContent)
