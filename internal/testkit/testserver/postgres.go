@@ -52,24 +52,25 @@ func newPostgres(t testing.TB, settings []string) *Postgres {
 	initdb := Program(t, "initdb", debian)
 	p := &Postgres{program: Program(t, "postgres", filepath.Dir(initdb)), settings: settings}
 	p.addr, p.releaseAddr = reserveAddr(t)
-	if err := p.create(initdb); err != nil {
+	if err := p.create(initdb, "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"); err != nil {
 		p.remove()
 		t.Fatal(err)
 	}
 	return p
 }
 
-func (p *Postgres) create(initdb string) (err error) {
+// create fills a new directory by running a program, and starts the server.
+func (p *Postgres) create(program string, args ...string) (err error) {
 	// Not t.TempDir: only its owner may enter that, and it ends with one test.
 	if p.dir, err = os.MkdirTemp("", "dogen-postgres-"); err != nil {
 		return err
 	}
-	cmd, err := p.command(initdb, "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
+	cmd, err := p.command(program, args...)
 	if err != nil {
 		return err
 	}
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("initdb: %w\n%s", err, out)
+		return fmt.Errorf("%s: %w\n%s", program, err, out)
 	}
 	return p.Start()
 }
@@ -119,6 +120,9 @@ func (p *Postgres) stop(sig os.Signal) {
 	}
 }
 
+// Remove ends the server and deletes its files, before the test ends.
+func (p *Postgres) Remove() { p.remove() }
+
 func (p *Postgres) remove() {
 	p.stop(syscall.SIGQUIT) // at once, with no checkpoint
 	p.releaseAddr()
@@ -133,20 +137,38 @@ func (p *Postgres) NewDatabase(t testing.TB) string {
 	if err := p.exec("CREATE DATABASE " + name); err != nil {
 		t.Fatal(err)
 	}
-	return p.dsn(name)
+	return p.DSN(name)
 }
 
-func (p *Postgres) dsn(database string) string {
-	return "postgres://postgres@" + p.addr + "/" + database + "?sslmode=disable"
+// Addr returns the server's address, such as "127.0.0.1:21345".
+func (p *Postgres) Addr() string { return p.addr }
+
+// DSN returns the superuser's DSN for a database.
+func (p *Postgres) DSN(database string) string { return PostgresDSN(p.addr, database) }
+
+// PostgresDSN returns the superuser's DSN for a database at an address, as a URL
+// that has a query already.
+func PostgresDSN(addr, database string) string {
+	return "postgres://postgres@" + addr + "/" + database + "?sslmode=disable"
 }
 
 func (p *Postgres) exec(statement string) error {
+	_, err := p.query(statement)
+	return err
+}
+
+// query returns the first value of a statement's answer, as text.
+func (p *Postgres) query(statement string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	conn, err := pgconn.Connect(ctx, p.dsn("postgres"))
+	conn, err := pgconn.Connect(ctx, p.DSN("postgres"))
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer conn.Close(ctx)
-	return conn.Exec(ctx, statement).Close()
+	results, err := conn.Exec(ctx, statement).ReadAll()
+	if err != nil || len(results[0].Rows) == 0 {
+		return "", err
+	}
+	return string(results[0].Rows[0][0]), nil
 }

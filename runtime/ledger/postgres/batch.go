@@ -13,14 +13,16 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/dogen/dogen/internal/shared/failover"
 	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 )
 
 // now is the store's clock.
 const now = "(date_part('epoch', statement_timestamp()) * 1000000)::bigint"
 
-// durable makes the commit wait for the disk, and keeps any stronger setting.
-const durable = `CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
+// durable makes the commit wait for the disk, and for the disk of any synchronous
+// standby. It keeps the one stronger setting.
+const durable = `CASE WHEN current_setting('synchronous_commit') NOT IN ('on', 'remote_apply') THEN set_config('synchronous_commit', 'on', true) END`
 
 // setupCalls returns the function calls that start each of the ledger's
 // transactions. Their parameters start at $n and come from [Ledger.setupArgs]. The
@@ -47,20 +49,21 @@ func (l *Ledger) setupArgs(lockWait, lease time.Duration) []any {
 // a lock as the cause and the connection stays usable.
 func (l *Ledger) lockWait() time.Duration { return l.core.Timeout * 4 / 5 }
 
-// update commits the statements that fill queues, in one round trip. Whatever
-// the database's default, each of them sees all that was committed before it.
-func (l *Ledger) update(ctx context.Context, fill func(*pgx.Batch)) error {
-	conn, err := l.ledgerDB.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	var b pgx.Batch
-	b.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
-	fill(&b)
-	b.Queue("COMMIT")
-	return withPgx(conn, func(c *pgx.Conn) error {
+// update commits the statements that fill queues, in one round trip, on the term's
+// server. Whatever the database's default, each of them sees all that was committed
+// before it.
+func (l *Ledger) update(ctx context.Context, term *failover.Term, fill func(*pgx.Batch)) error {
+	return l.withLedgerConn(ctx, func(c *pgx.Conn) error {
+		var b pgx.Batch
+		var position uint64
+		b.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+		fill(&b)
+		queueCheck(&b, term, &position)
+		queueCommit(&b, c)
 		err := c.SendBatch(ctx, &b).Close()
+		if err == nil {
+			term.Committed(position)
+		}
 		if err != nil && !c.IsClosed() && c.PgConn().TxStatus() != 'I' {
 			if _, failure := c.Exec(ctx, "ROLLBACK"); failure != nil {
 				_ = c.Close(ctx) // which rolls back too
@@ -70,15 +73,29 @@ func (l *Ledger) update(ctx context.Context, fill func(*pgx.Batch)) error {
 	})
 }
 
+func (l *Ledger) withLedgerConn(ctx context.Context, f func(*pgx.Conn) error) error {
+	conn, err := l.ledgerDB.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return withPgx(ctx, conn, f)
+}
+
 // A brokenConnError is the failure of a connection that the pool believed to be
 // healthy.
 type brokenConnError struct{ error }
 
 func (e brokenConnError) Unwrap() error { return e.error }
 
-func withPgx(conn *sql.Conn, f func(*pgx.Conn) error) error {
+// withPgx calls f with conn's pgx connection. It closes one that leads to the wrong
+// server, which the pool would otherwise keep.
+func withPgx(ctx context.Context, conn *sql.Conn, f func(*pgx.Conn) error) error {
 	return sqlstore.Raw(conn, func(c *stdlib.Conn) error {
 		err := f(c.Conn())
+		if hasCode(err, readOnlyTransaction) || errors.Is(err, errReadOnly) || errors.Is(err, failover.ErrMoved) {
+			_ = c.Conn().Close(ctx) // it is closed even if that fails
+		}
 		if err != nil && c.Conn().IsClosed() {
 			return brokenConnError{err}
 		}
@@ -87,29 +104,35 @@ func withPgx(conn *sql.Conn, f func(*pgx.Conn) error) error {
 }
 
 // retryTransient repeats f, which must be harmless to repeat, while it fails only
-// because of another transaction or a broken connection. After a restart of the
-// server, every idle connection in db is broken.
+// because of another transaction, a broken connection or a cancelled wait for the
+// standby. After a restart of the server, every idle connection in db is broken.
 func retryTransient(ctx context.Context, db *sql.DB, f func() error) error {
 	spare := db.Stats().OpenConnections
 	for {
 		err := f()
 		_, broken := errors.AsType[brokenConnError](err)
 		switch {
-		case ctx.Err() != nil:
+		case ctx.Err() != nil, errors.Is(err, failover.ErrMoved):
 			return err
 		case broken && spare > 0:
 			spare--
-		case !hasCode(err, serializationFailure, deadlock):
+		case !hasCode(err, serializationFailure, deadlock) && !errors.Is(err, errUnconfirmed):
 			return err
 		}
 	}
 }
 
-// updateAlone is update for a caller that no other write is queued behind. It may
-// wait for locks, and it retries transient failures.
+// updateAlone is updateOn for whichever server is the primary. An answer that comes
+// from rows which it only reads needs [failover.Guard.Read] instead.
 func (l *Ledger) updateAlone(ctx context.Context, fill func(*pgx.Batch)) error {
+	return l.guard.Run(ctx, func(term *failover.Term) error { return l.updateOn(ctx, term, fill) })
+}
+
+// updateOn is update for a caller that no other write is queued behind. It may
+// wait for locks, and it retries transient failures.
+func (l *Ledger) updateOn(ctx context.Context, term *failover.Term, fill func(*pgx.Batch)) error {
 	return retryTransient(ctx, l.ledgerDB, func() error {
-		return l.update(ctx, func(b *pgx.Batch) {
+		return l.update(ctx, term, func(b *pgx.Batch) {
 			b.Queue(setupAndPlanQuery, l.setupArgs(l.lockWait(), sqlstore.LongTimeout)...)
 			fill(b)
 		})

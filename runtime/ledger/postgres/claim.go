@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/dogen/dogen/internal/shared/failover"
 	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 	"github.com/dogen/dogen/runtime/ledger"
 )
@@ -20,10 +21,13 @@ func (l *Ledger) claim(ctx context.Context, c ledger.Claim) (ledger.Record, erro
 			return result.Record, err
 		}
 		var found lookup
-		if err := l.updateAlone(ctx, func(b *pgx.Batch) { l.queueLookup(b, c, &found) }); err != nil {
+		if err := l.guard.Read(ctx, func(term *failover.Term) (bool, error) {
+			err := l.updateOn(ctx, term, func(b *pgx.Batch) { l.queueLookup(b, c, &found) })
+			return found.isFinal(), err
+		}); err != nil {
 			return ledger.Record{}, err
 		}
-		if !found.takeOver && found.record.State != 0 {
+		if found.isFinal() {
 			return found.record, nil
 		}
 		if found.takeOver {
@@ -47,6 +51,9 @@ type lookup struct {
 	record   ledger.Record
 	takeOver bool
 }
+
+// isFinal reports whether the answer stands with no write to the record.
+func (found *lookup) isFinal() bool { return !found.takeOver && found.record.State != 0 }
 
 // markLocked corrects the answer when another transaction has the lock on the ID.
 // That transaction may be running the method, unless the record is finished or

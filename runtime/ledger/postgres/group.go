@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/dogen/dogen/internal/shared/failover"
 	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 	"github.com/dogen/dogen/runtime/ledger"
 )
@@ -18,16 +19,18 @@ import (
 const groupLockWait = 100 * time.Millisecond
 
 func (l *Ledger) commit(ctx context.Context, take func() []*sqlstore.Write, alone bool) error {
-	once := func(lockWait time.Duration) error {
-		return l.update(ctx, func(b *pgx.Batch) {
+	once := func(term *failover.Term, lockWait time.Duration) error {
+		return l.update(ctx, term, func(b *pgx.Batch) {
 			g := group{ledger: l, batch: b, setup: l.setupArgs(lockWait, l.core.Timeout)}
 			g.queue(take())
 		})
 	}
 	if alone {
-		return retryTransient(ctx, l.ledgerDB, func() error { return once(l.lockWait()) })
+		return l.guard.Run(ctx, func(term *failover.Term) error {
+			return retryTransient(ctx, l.ledgerDB, func() error { return once(term, l.lockWait()) })
+		})
 	}
-	return once(groupLockWait)
+	return once(l.guard.Term(), groupLockWait)
 }
 
 // A group turns writes into a statement for each kind that there is.

@@ -9,19 +9,25 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"hash/crc32"
+	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/dogen/dogen/internal/shared/failover"
 	"github.com/dogen/dogen/runtime/internal/store/pgdsn"
 	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
 const name = "postgres ledger"
+
+// connLifetime bounds how long a pool stays with a server that its address no longer
+// leads to.
+const connLifetime = 5 * time.Minute
 
 // A Ledger is a [ledger.Transactor] in PostgreSQL. It must be closed.
 type Ledger struct {
@@ -33,6 +39,8 @@ type Ledger struct {
 	slots chan struct{}
 	// lockSpace tells this ledger's advisory locks from others in the database.
 	lockSpace int32
+	guard     *failover.Guard
+	missing   sqlstore.Missing
 }
 
 var _ ledger.Transactor = (*Ledger)(nil)
@@ -41,16 +49,21 @@ var _ ledger.Transactor = (*Ledger)(nil)
 // and creates the tables if they are missing. ctx bounds only the opening.
 //
 // It uses up to 4 connections itself. [Ledger.DB] is a pool of up to 16 more,
-// which transactional methods run on and which you may resize.
+// which transactional methods run on and which you may resize. Both pools
+// connect only to a server that takes writes, and renew each connection after 5 minutes.
 func Open(ctx context.Context, dsn string, opts ...ledger.Option) (*Ledger, error) {
 	config, err := pgx.ParseConfig(dsn)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, pgdsn.Redact(err))
 	}
+	if config.ValidateConnect == nil {
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
 	pool := func(size int) *sql.DB {
 		db := stdlib.OpenDB(*config)
 		db.SetMaxOpenConns(size)
 		db.SetMaxIdleConns(size)
+		db.SetConnMaxLifetime(connLifetime)
 		return db
 	}
 	l := &Ledger{db: pool(16), ledgerDB: pool(4)}
@@ -64,7 +77,8 @@ func Open(ctx context.Context, dsn string, opts ...ledger.Option) (*Ledger, erro
 // must use pgx's driver, github.com/jackc/pgx/v5/stdlib.
 //
 // Set db's size first, to 2 or more: transactional methods leave one connection
-// free, so that leases can be renewed.
+// free, so that leases can be renewed. Give its connections a lifetime too, with
+// [sql.DB.SetConnMaxLifetime].
 func OpenDB(ctx context.Context, db *sql.DB, opts ...ledger.Option) (*Ledger, error) {
 	l := &Ledger{db: db, ledgerDB: db}
 	if size := db.Stats().MaxOpenConnections; size > 0 {
@@ -83,26 +97,24 @@ func (l *Ledger) start(ctx context.Context, opts []ledger.Option) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, sqlstore.LongTimeout)
 	defer cancel()
-	conn, err := l.ledgerDB.Conn(ctx)
-	if err != nil {
+	if err := l.prepare(ctx); err != nil {
 		return err
 	}
-	defer conn.Close()
-	if err := sqlstore.Raw(conn, func(*stdlib.Conn) error { return nil }); err != nil {
-		return fmt.Errorf("%w; use github.com/jackc/pgx/v5/stdlib", err)
-	}
-	namespace, err := prepareTables(ctx, conn)
-	if err != nil {
-		return err
-	}
-	l.lockSpace = int32(crc32.ChecksumIEEE([]byte("dogen "+namespace))>>1 | 1<<30)
+	l.guard = l.newGuard(periods.LosslessFailover)
 	l.core = sqlstore.Start(sqlstore.Config{
 		Name:        name,
 		Timeout:     sqlstore.DefaultTimeout,
-		TimeoutHint: "the server does not answer, a lock is held, or the pool has no free connection",
+		TimeoutHint: "the server or its synchronous standby does not answer, a lock is held, or the pool has no free connection",
 		IsFull:      func(err error) bool { return hasCode(err, diskFull) },
 		Commit:      l.commit,
 	})
+	if err := l.guard.Start(ctx); err != nil {
+		l.core.Close()
+		return err
+	}
+	for _, err := range l.missing {
+		slog.Warn("dogen: "+name+" needs a migration", "error", err)
+	}
 	l.core.Collect(periods, l.collect)
 	l.core.RunPeriodically(sweepInterval, "end abandoned transactions", l.sweep)
 	return nil
@@ -110,11 +122,17 @@ func (l *Ledger) start(ctx context.Context, opts []ledger.Option) error {
 
 // The SQLSTATE codes that the ledger acts on.
 const (
+	notSupported         = "0A000"
+	invalidText          = "22P02"
+	readOnlyTransaction  = "25006"
 	noTransaction        = "25P01"
 	noSavepoint          = "3B001"
 	serializationFailure = "40001"
 	deadlock             = "40P01"
+	notPermitted         = "42501"
+	noFunction           = "42883"
 	diskFull             = "53100"
+	wrongState           = "55000"
 	lockTimeout          = "55P03"
 )
 

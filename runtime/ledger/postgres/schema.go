@@ -5,6 +5,9 @@ import (
 	"database/sql"
 	_ "embed"
 	"fmt"
+	"hash/crc32"
+
+	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 )
@@ -15,7 +18,41 @@ var schema string
 // Schema returns the SQL that creates an empty ledger, for those who run their
 // own migrations. Run it once, in one transaction. The service's role then
 // needs only SELECT, INSERT, UPDATE and DELETE on the tables.
-func Schema() string { return schema }
+func Schema() string { return schema + Migration() }
+
+// Migration returns the SQL that adds, to a ledger made by an earlier release, what
+// later features use. [Open] runs it if the role may. If the role may not, calls still
+// work, and Open logs what is missing. It is harmless to run twice, and replicas of
+// earlier releases go on working.
+func Migration() string { return additions.SQL() }
+
+var additions = sqlstore.Additions{lineageTable}
+
+// prepare checks the driver and the tables, and creates what is missing.
+func (l *Ledger) prepare(ctx context.Context) error {
+	conn, err := l.ledgerDB.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := sqlstore.Raw(conn, func(*stdlib.Conn) error { return nil }); err != nil {
+		return fmt.Errorf("%w; use github.com/jackc/pgx/v5/stdlib", err)
+	}
+	namespace, err := prepareTables(ctx, conn)
+	if err != nil {
+		return err
+	}
+	l.lockSpace = int32(crc32.ChecksumIEEE([]byte("dogen "+namespace))>>1 | 1<<30)
+	l.missing, err = additions.Ensure(ctx, conn, "postgres.Migration", func(addition string) error {
+		// An addition goes beside the other tables, wherever search_path found those. Calls
+		// queue behind a statement that waits to alter a table, so it must not wait long.
+		_, err := conn.ExecContext(ctx, "SELECT "+durable+`, set_config('lock_timeout', '2s', true),
+			set_config('search_path', relnamespace::regnamespace::text, true) FROM pg_class WHERE oid = to_regclass('dogen_format');
+`+addition)
+		return err
+	})
+	return err
+}
 
 // prepareTables creates the tables or checks them, and returns the name of the
 // PostgreSQL schema that they are in.
@@ -31,7 +68,7 @@ func prepareTables(ctx context.Context, conn *sql.Conn) (string, error) {
 	if !namespace.Valid {
 		// One message is one transaction. Of replicas that start at once, all but
 		// one wait at the first table, fail, and then find the winner's tables.
-		_, failure := conn.ExecContext(ctx, "SELECT "+durable+";\n"+schema)
+		_, failure := conn.ExecContext(ctx, "SELECT "+durable+";\n"+Schema())
 		if err := find(); err != nil {
 			return "", err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/dogen/dogen/internal/shared/failover"
 	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 	"github.com/dogen/dogen/runtime/ledger"
 )
@@ -33,11 +34,18 @@ func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Meth
 	}
 	t := &transaction{ledger: l, claim: c}
 	defer func() { t.end() }()
-	err = retryTransient(ctx, l.db, func() (err error) {
+	err = l.guard.Read(ctx, func(term *failover.Term) (bool, error) {
+		err := retryTransient(ctx, l.db, func() (err error) {
+			t.end()
+			t = &transaction{ledger: l, claim: c, term: term}
+			record, err = t.begin(ctx)
+			return err
+		})
+		if err != nil || record.State == ledger.Yours {
+			return false, err
+		}
 		t.end()
-		t = &transaction{ledger: l, claim: c}
-		record, err = t.begin(ctx)
-		return err
+		return record.State != ledger.Stale, nil
 	})
 	if hasCode(err, lockTimeout) {
 		err = fmt.Errorf("%w: another transaction holds the object, or a table is locked: %w", ledger.ErrFull, err)
@@ -57,7 +65,33 @@ func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Meth
 	if err != nil || !verdict.Record {
 		return record, err
 	}
-	return record, t.tx.Commit()
+	return record, t.commit(ctx)
+}
+
+// commit returns once the transaction is durable.
+func (t *transaction) commit(ctx context.Context) error {
+	if !t.detach() {
+		return ctx.Err()
+	}
+	var watch *commitWatch
+	err := withPgx(ctx, t.conn, func(c *pgx.Conn) error {
+		watch = watchCommit(c)
+		return nil
+	})
+	t.attach(ctx)
+	if err == nil {
+		err = t.tx.Commit()
+	}
+	if err != nil {
+		return err
+	}
+	t.term.Committed(t.position)
+	if !watch.warned {
+		return nil
+	}
+	// The warning may also be from a trigger of the user's, so it is no failure.
+	t.end()
+	return database{t.ledger}.Confirm(ctx, t.term)
 }
 
 // insertUnowned makes a record that has no owner and no lease. Other transactions
@@ -82,10 +116,13 @@ func (l *Ledger) markTaken(ctx context.Context, c ledger.Claim) error {
 type transaction struct {
 	ledger *Ledger
 	claim  ledger.Claim
+	term   *failover.Term
 
+	position    uint64
 	conn        *sql.Conn
 	tx          *sql.Tx
-	abort       func()
+	abort       context.CancelFunc // ends the context of tx
+	detach      func() bool        // undoes attach, and reports whether that was in time
 	stopRenewal context.CancelFunc
 	renewal     sync.WaitGroup
 }
@@ -101,6 +138,7 @@ func (t *transaction) end() {
 		_ = t.conn.Close()
 	}
 	if t.abort != nil {
+		t.detach()
 		t.abort()
 	}
 	if t.stopRenewal != nil {
@@ -109,10 +147,15 @@ func (t *transaction) end() {
 	}
 }
 
+// attach aborts the transaction when ctx ends. database/sql then closes the connection,
+// and Conn.Raw panics if that happens under it. So the transaction is detached while
+// the ledger uses pgx directly, whose statements end with ctx by themselves.
+func (t *transaction) attach(ctx context.Context) { t.detach = context.AfterFunc(ctx, t.abort) }
+
 func (t *transaction) send(ctx context.Context, fill func(*pgx.Batch)) error {
 	var b pgx.Batch
 	fill(&b)
-	return withPgx(t.conn, func(c *pgx.Conn) error { return c.SendBatch(ctx, &b).Close() })
+	return withPgx(ctx, t.conn, func(c *pgx.Conn) error { return c.SendBatch(ctx, &b).Close() })
 }
 
 // begin does everything up to the method. Under an isolation level that keeps
@@ -123,31 +166,25 @@ func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error)
 	if t.conn, err = l.db.Conn(ctx); err != nil {
 		return none, err
 	}
-	// database/sql closes the connection when the transaction's context ends, and
-	// Conn.Raw panics if that happens under it. So the transaction is not tied to
-	// ctx while the statements below are sent, which end with ctx by themselves.
-	txCtx, abort := context.WithCancel(context.WithoutCancel(ctx))
-	detach := context.AfterFunc(ctx, abort)
-	t.abort = func() {
-		detach()
-		abort()
-	}
+	var txCtx context.Context
+	txCtx, t.abort = context.WithCancel(context.WithoutCancel(ctx))
+	t.attach(ctx)
 	if t.tx, err = t.conn.BeginTx(txCtx, nil); err != nil {
 		return none, brokenConnError{err}
 	}
-	if !detach() {
+	if !t.detach() {
 		return none, ctx.Err()
 	}
-	defer func() { detach = context.AfterFunc(ctx, abort) }()
+	defer t.attach(ctx)
 	var (
-		lease                   = max(cmp.Or(c.Lease, sqlstore.LongTimeout), sweepInterval)
-		pid                     int32
-		locked                  bool
-		isolation, usersTimeout string
+		lease                                  = max(cmp.Or(c.Lease, sqlstore.LongTimeout), sweepInterval)
+		pid                                    int32
+		locked                                 bool
+		isolation, usersTimeout, usersMessages string
 	)
 	if err := t.send(ctx, func(b *pgx.Batch) {
-		b.Queue("SELECT pg_backend_pid(), current_setting('transaction_isolation'), current_setting('lock_timeout')").
-			QueryRow(scan(&pid, &isolation, &usersTimeout))
+		b.Queue("SELECT pg_backend_pid(), current_setting('transaction_isolation'), current_setting('lock_timeout'), current_setting('client_min_messages')").
+			QueryRow(scan(&pid, &isolation, &usersTimeout, &usersMessages))
 		b.Queue(setupQuery, l.setupArgs(l.lockWait(), lease)...)
 		b.Queue("SELECT pg_try_advisory_xact_lock($1)", l.lockOf(c.ID)).QueryRow(scan(&locked))
 	}); err != nil {
@@ -168,7 +205,7 @@ func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error)
 		if c.Object != (ledger.Digest{}) {
 			b.Queue("INSERT INTO dogen_objects VALUES ($1, clock_timestamp()) ON CONFLICT (id) DO UPDATE SET used = excluded.used", c.Object[:])
 		}
-		b.Queue("SELECT set_config('lock_timeout', $1, true)", usersTimeout)
+		b.Queue("SELECT set_config('lock_timeout', $1, true), set_config('client_min_messages', replace($2, 'error', 'warning'), true)", usersTimeout, usersMessages)
 		b.Queue(sqlstore.Savepoint)
 	})
 }
@@ -176,7 +213,10 @@ func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error)
 // duplicate answers a claim whose ID another transaction holds.
 func (t *transaction) duplicate(ctx context.Context) (ledger.Record, error) {
 	var found lookup
-	err := t.send(ctx, func(b *pgx.Batch) { t.ledger.queueLookup(b, t.claim, &found) })
+	err := t.send(ctx, func(b *pgx.Batch) {
+		t.ledger.queueLookup(b, t.claim, &found)
+		queueCheck(b, t.term, &t.position)
+	})
 	found.markLocked()
 	return found.record, err
 }
@@ -187,6 +227,7 @@ func (t *transaction) claimRecord(ctx context.Context, oneSnapshot bool) (ledger
 	var horizon, at int64
 	if err := t.send(ctx, func(b *pgx.Batch) {
 		queueUnowned(b, c).Exec(affected(&created))
+		queueCheck(b, t.term, &t.position)
 		// After the insert, for the reason given at undoStale.
 		const readHorizon = "SELECT horizon, " + now + " FROM dogen_horizons WHERE chosen = $1"
 		if !oneSnapshot {

@@ -13,6 +13,8 @@ import (
 type Periods struct {
 	Random time.Duration
 	Chosen time.Duration
+	// LosslessFailover says that a failover does not cut those times short.
+	LosslessFailover bool
 }
 
 // Default returns the periods of a ledger that was given no option.

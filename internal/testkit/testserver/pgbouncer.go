@@ -1,0 +1,60 @@
+package testserver
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+const pgBouncerConfig = `
+[databases]
+* = host=%s port=%s user=postgres
+
+[pgbouncer]
+listen_addr = %s
+listen_port = %s
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+max_client_conn = 500
+default_pool_size = 60
+server_login_retry = 0.1
+log_connections = 0
+log_disconnections = 0
+`
+
+// StartPgBouncer runs PgBouncer in transaction mode until the test ends, in front of
+// the PostgreSQL at serverAddr. It returns the DSN of a database behind it.
+func StartPgBouncer(t testing.TB, serverAddr, database string) string {
+	t.Helper()
+	program, addr := Program(t, "pgbouncer", "/usr/sbin"), FreeAddr(t)
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	serverHost, serverPort, err := net.SplitHostPort(serverAddr)
+	check(err)
+	host, port, err := net.SplitHostPort(addr)
+	check(err)
+	cmd := command(program, "pgbouncer.ini")
+	cmd.Dir, err = os.MkdirTemp("", "dogen-pgbouncer-") // only its owner may enter t.TempDir
+	check(err)
+	t.Cleanup(func() { _ = os.RemoveAll(cmd.Dir) })
+	check(os.WriteFile(filepath.Join(cmd.Dir, "pgbouncer.ini"), fmt.Appendf(nil, pgBouncerConfig, serverHost, serverPort, host, port), 0o644))
+	check(dropRoot(cmd))
+	p, err := launch(cmd, func() error {
+		conn, err := net.Dial("tcp", addr)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+	check(err)
+	t.Cleanup(func() { p.stop(os.Kill) })
+	// Before version 1.21, PgBouncer cannot carry prepared statements.
+	return PostgresDSN(addr, database) + "&default_query_exec_mode=exec"
+}
