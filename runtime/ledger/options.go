@@ -6,7 +6,8 @@ import (
 	"github.com/dogen/dogen/runtime/internal/store/retention"
 )
 
-// An Option configures any of dogen's ledgers: memory, SQLite or PostgreSQL.
+// An Option configures any of dogen's ledgers. A store of your own reads options
+// with [RetentionOf].
 type Option func(*retention.Periods)
 
 // Retention sets how long records are kept: those of random keys (5 minutes by

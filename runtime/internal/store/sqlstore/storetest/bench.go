@@ -32,13 +32,7 @@ type Bench struct {
 
 // Run reports each ratio, as the median of the iterations.
 func (bench Bench) Run(b *testing.B) {
-	for _, callers := range []int{64, 1} {
-		b.Run(fmt.Sprint("callers=", callers), func(b *testing.B) {
-			compare(b, turns{n: 40, callers: callers, time: 100 * time.Millisecond}, func() (Store, Store) {
-				return bench.Ledger(b, 0), bench.Peer(b)
-			})
-		})
-	}
+	CompareCallers(b, func(b *testing.B) (subject, peer Store) { return bench.Ledger(b, 0), bench.Peer(b) })
 	// Both grow by 100,000 records, so they average 1,000,000 and 100,000.
 	b.Run("full=10x", func(b *testing.B) {
 		compare(b, turns{n: 50, callers: 64, calls: 2000}, func() (Store, Store) {
@@ -58,6 +52,15 @@ func (bench Bench) Run(b *testing.B) {
 		b.ReportMetric(t.rate(), "calls/s")
 		b.ReportMetric(kept, "s-kept")
 	})
+}
+
+// CompareCallers reports a store's ratio to a peer, with 64 callers and with one.
+func CompareCallers(b *testing.B, open func(*testing.B) (subject, peer Store)) {
+	for _, callers := range []int{64, 1} {
+		b.Run(fmt.Sprint("callers=", callers), func(b *testing.B) {
+			compare(b, turns{n: 40, callers: callers, time: 100 * time.Millisecond}, func() (Store, Store) { return open(b) })
+		})
+	}
 }
 
 // The two sides take short turns, so that other work on the machine falls on

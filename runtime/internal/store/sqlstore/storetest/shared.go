@@ -10,14 +10,14 @@ import (
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
-// A Ledger is either of the SQL ledgers.
+// A Ledger is any of the SQL ledgers.
 type Ledger interface {
 	ledger.Transactor
 	io.Closer
 	DB() *sql.DB
 }
 
-// A Database is an empty database of either kind.
+// A Database is an empty database of any kind.
 type Database struct {
 	// DB is a pool of the user's own.
 	DB *sql.DB
@@ -31,7 +31,7 @@ func (d Database) open(t *testing.T, opts ...ledger.Option) Ledger {
 	return Opened(t, l, err)
 }
 
-// Run runs the tests that are the same for both stores.
+// Run runs the tests that are the same for every SQL store.
 func Run(t *testing.T, newDatabase func(*testing.T) Database) {
 	for name, test := range map[string]func(*testing.T, Database){
 		"ReplicasStartAtOnce":           replicasStartAtOnce,
@@ -88,7 +88,7 @@ func refusesToOpen(t *testing.T, d Database) {
 		{"DELETE FROM dogen_format", "INSERT INTO dogen_format VALUES (1)", "corrupt: dogen_format is empty"},
 		{"ALTER TABLE dogen_format RENAME TO lost", "ALTER TABLE lost RENAME TO dogen_format", "already exists"},
 		{"ALTER TABLE dogen_records RENAME TO lost", "ALTER TABLE lost RENAME TO dogen_records", "dogen_records"},
-		{"ALTER TABLE dogen_records RENAME lease TO lost", "ALTER TABLE dogen_records RENAME lost TO lease", "lease"},
+		{"ALTER TABLE dogen_records RENAME COLUMN lease TO lost", "ALTER TABLE dogen_records RENAME COLUMN lost TO lease", "lease"},
 		{"DELETE FROM dogen_horizons WHERE chosen", "INSERT INTO dogen_horizons VALUES (true, 0)", "corrupt: dogen_horizons has 1 rows"},
 	} {
 		Exec(t, d.DB, test.damage)
