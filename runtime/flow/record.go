@@ -59,7 +59,7 @@ const (
 
 func (r record) encode() (string, error) {
 	r.Format, r.At = format, r.At.UTC()
-	text, err := json.Marshal(r)
+	text, err := wire.Marshal(r)
 	return string(text), err
 }
 

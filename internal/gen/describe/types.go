@@ -95,7 +95,7 @@ func marshaler(method *types.Func) *shape.Type {
 	if kind, ok := standard[id]; ok {
 		return &shape.Type{Kind: kind}
 	}
-	if method.Name() == jsonrule.MarshalText || method.Name() == jsonrule.UnmarshalText {
+	if jsonrule.IsText(method.Name()) {
 		return &shape.Type{Kind: shape.Text, ID: id}
 	}
 	return &shape.Type{Kind: shape.Custom, ID: id}
@@ -119,7 +119,7 @@ func (b *builder) structure(t types.Type) *shape.Type {
 	case *types.Map:
 		return &shape.Type{Kind: shape.Map, Key: mapKey(u.Key()), Elem: b.typeOf(u.Elem())}
 	case *types.Struct:
-		return &shape.Type{Kind: shape.Struct, Fields: b.fields(u)}
+		return &shape.Type{Kind: shape.Struct, Fields: b.fields(u), Rest: b.rest(u)}
 	}
 	return leaf(t)
 }
@@ -157,7 +157,7 @@ func asText(t types.Type) *shape.Type {
 func (b *builder) fields(s *types.Struct) []shape.Field {
 	var fields []shape.Field
 	for _, f := range jsontype.Fields(s) {
-		if f.Dropped != "" {
+		if f.Dropped != "" || f.Treatment == jsonrule.Rest {
 			continue
 		}
 		t := f.Var.Type()
@@ -170,6 +170,20 @@ func (b *builder) fields(s *types.Struct) []shape.Field {
 		})
 	}
 	return fields
+}
+
+// rest describes the members that a struct has besides its fields, or returns nil.
+func (b *builder) rest(s *types.Struct) *shape.Type {
+	for _, f := range jsontype.Fields(s) {
+		if f.Dropped != "" || f.Treatment != jsonrule.Rest {
+			continue
+		}
+		if m, ok := jsontype.Deref(f.Var.Type()).Underlying().(*types.Map); ok {
+			return b.typeOf(m.Elem())
+		}
+		return &shape.Type{Kind: shape.Raw}
+	}
+	return nil
 }
 
 // canBeEmpty reports whether omitempty ever leaves a value of type t out.

@@ -36,7 +36,9 @@ func Fields(s *types.Struct) []Field {
 		members[i] = f.Member
 	}
 	for i, hidden := range jsonrule.Hidden(members) {
-		if hidden {
+		if hidden && fields[i].Treatment == jsonrule.Rest {
+			fields[i].Dropped = "another field also takes the remaining members"
+		} else if hidden {
 			fields[i].Dropped = "another field is also named " + fields[i].Name
 		}
 	}
@@ -49,9 +51,10 @@ func collect(s *types.Struct, path []*types.Var, open []*types.Struct) []Field {
 		v := s.Field(i)
 		inner, isStruct := Deref(v.Type()).Underlying().(*types.Struct)
 		declared := jsonrule.Field{Name: v.Name(), Tag: reflect.StructTag(s.Tag(i)), Exported: v.Exported(), EmbedsStruct: isStruct && v.Embedded()}
+		declared.IsStruct, declared.HoldsMembers = isStruct, holdsMembers(Deref(v.Type()))
 		f := Field{Member: jsonrule.MemberOf(declared, len(path)), Var: v, Path: path}
 		switch {
-		case isProtobufInternal(s, v):
+		case jsonrule.Bookkeeping(v.Name(), bareName(s.Field(0).Type())):
 			continue
 		case f.Treatment == jsonrule.Skipped:
 			f.Dropped = `it is tagged json:"-"`
@@ -85,17 +88,20 @@ func holdsNothing(v *types.Var) bool {
 	return v.Name() == "_"
 }
 
-// isProtobufInternal reports whether v is a field that a protobuf compiler adds to
-// every message.
-func isProtobufInternal(s *types.Struct, v *types.Var) bool {
-	switch v.Name() {
-	case "XXX_NoUnkeyedLiteral", "XXX_unrecognized", "XXX_sizecache", "XXX_InternalExtensions":
-		return true
-	case "state", "sizeCache", "unknownFields", "extensionFields", "weakFields":
-		state, ok := types.Unalias(s.Field(0).Type()).(*types.Named)
-		return ok && state.Obj().Name() == "MessageState"
+// holdsMembers reports whether the option embed lets a field of type t take the
+// members that no other field has.
+func holdsMembers(t types.Type) bool {
+	if m, ok := t.Underlying().(*types.Map); ok {
+		return Is(m.Key(), types.IsString) && !Marshals(m.Key()) && Decoder(m.Key()) == nil
 	}
-	return false
+	return types.Unalias(t).String() == "encoding/json/jsontext.Value"
+}
+
+func bareName(t types.Type) string {
+	if named, ok := types.Unalias(t).(*types.Named); ok {
+		return named.Obj().Name()
+	}
+	return ""
 }
 
 // Deref returns what t points to, or t if it is no pointer.

@@ -3,7 +3,6 @@ package jsontype
 import (
 	"go/types"
 	"slices"
-	"strings"
 
 	"github.com/dogen/dogen/internal/shared/jsonrule"
 )
@@ -26,14 +25,8 @@ func (w *walk) marshals(t types.Type, at site) bool {
 	case dec.name != "" && !named && !at.pointee:
 		w.refuse(t, at, "whose embedded %s is not called on a struct without a name; declare it as a type", dec.name)
 		return true
-	case dec.name == "":
-		// A struct, slice or map that encodes itself often only adds or tidies
-		// members, which plain decoding reads. A scalar changes its form.
-		_, scalar := t.Underlying().(*types.Basic)
-		return w.oneWay(t, at, enc.name, "Unm"+enc.name[1:], scalar || enc.name == jsonrule.MarshalText)
-	case enc.name == "":
-		// A lone UnmarshalJSON usually accepts the plain form and more.
-		return w.oneWay(t, at, dec.name, "M"+strings.TrimPrefix(dec.name, "Unm"), dec.name == jsonrule.UnmarshalText && !Is(t, types.IsString))
+	case enc.name == "" || dec.name == "":
+		return w.oneWay(t, at, enc.name+dec.name)
 	}
 	if !slices.Equal(enc.index, dec.index) {
 		w.warn(t, at, "which %s but %s, so it may not read what it writes; declare both", enc.origin(t), dec.origin(t))
@@ -51,7 +44,9 @@ func (m method) origin(t types.Type) string {
 }
 
 // oneWay reports a type that has a method and lacks its inverse.
-func (w *walk) oneWay(t types.Type, at site, has, lacks string, fatal bool) bool {
+func (w *walk) oneWay(t types.Type, at site, has string) bool {
+	_, scalar := t.Underlying().(*types.Basic)
+	lacks, fatal := jsonrule.Inverse(has), jsonrule.NeedsInverse(has, scalar, Is(t, types.IsString))
 	if fatal {
 		w.refuse(t, at, "which has %s but no %s, so it would not arrive as sent; add %[2]s", has, lacks)
 	} else {
@@ -98,8 +93,8 @@ func (w *walk) mapKey(m, key types.Type, at site) {
 		return
 	}
 	_, pointer := key.Underlying().(*types.Pointer)
-	writes := find(key, false, marshal, jsonrule.MarshalText).name != ""
-	reads := find(key, true, unmarshal, jsonrule.UnmarshalText).name != "" && !pointer && !types.IsInterface(key)
+	writes := find(key, false, jsonrule.MarshalText).name != ""
+	reads := find(key, true, jsonrule.UnmarshalText).name != "" && !pointer && !types.IsInterface(key)
 	switch {
 	case key.Underlying() == types.Typ[types.Invalid]:
 		w.structure(key, at)

@@ -3,28 +3,39 @@ package jsontype
 import (
 	"go/types"
 	"slices"
+	"strings"
 
 	"github.com/dogen/dogen/internal/shared/jsonrule"
 )
 
-var (
-	bytesType = types.NewSlice(types.Typ[types.Byte])
-	errorType = types.Universe.Lookup("error").Type()
+var errorType = types.Universe.Lookup("error").Type()
 
-	marshal   = signature(nil, []types.Type{bytesType, errorType})
-	unmarshal = signature([]types.Type{bytesType}, []types.Type{errorType})
-	transfer  = signature([]types.Type{bytesType}, []types.Type{types.Typ[types.Int], errorType})
-)
+// signatures holds the parameters and results of the methods that matter here.
+var signatures = map[string]string{
+	jsonrule.MarshalJSONTo:     "*encoding/json/jsontext.Encoder; error",
+	jsonrule.MarshalJSON:       "; []uint8, error",
+	jsonrule.AppendText:        "[]uint8; []uint8, error",
+	jsonrule.MarshalText:       "; []uint8, error",
+	jsonrule.UnmarshalJSONFrom: "*encoding/json/jsontext.Decoder; error",
+	jsonrule.UnmarshalJSON:     "[]uint8; error",
+	jsonrule.UnmarshalText:     "[]uint8; error",
+	"Read":                     "[]uint8; int, error",
+	"Write":                    "[]uint8; int, error",
+}
 
-func signature(params, results []types.Type) *types.Signature {
-	tuple := func(ts []types.Type) *types.Tuple {
-		var vars []*types.Var
-		for _, t := range ts {
-			vars = append(vars, types.NewParam(0, nil, "", t))
+// spell writes the types of a tuple as [signatures] has them, without aliases.
+func spell(tuple *types.Tuple) string {
+	var names []string
+	for v := range tuple.Variables() {
+		t := types.Unalias(v.Type())
+		if p, ok := t.(*types.Pointer); ok {
+			t = types.NewPointer(types.Unalias(p.Elem()))
+		} else if bytes := types.NewSlice(types.Typ[types.Uint8]); types.Identical(t, bytes) {
+			t = bytes
 		}
-		return types.NewTuple(vars...)
+		names = append(names, t.String())
 	}
-	return types.NewSignatureType(nil, nil, nil, tuple(params), tuple(results), false)
+	return strings.Join(names, ", ")
 }
 
 // method is a method that was found, or the zero value.
@@ -34,11 +45,12 @@ type method struct {
 }
 
 // find returns the first of the named methods that a value of type t has with
-// the given signature. An addressable value also has its pointer's methods.
-func find(t types.Type, addressable bool, sig *types.Signature, names ...string) method {
+// the right signature. An addressable value also has its pointer's methods.
+func find(t types.Type, addressable bool, names ...string) method {
 	for _, name := range names {
 		obj, index, _ := types.LookupFieldOrMethod(t, addressable, nil, name)
-		if fn, ok := obj.(*types.Func); ok && types.Identical(fn.Type(), sig) {
+		if fn, ok := obj.(*types.Func); ok && !fn.Signature().Variadic() &&
+			spell(fn.Signature().Params())+"; "+spell(fn.Signature().Results()) == signatures[name] {
 			return method{name, index[:len(index)-1]}
 		}
 	}
@@ -46,11 +58,11 @@ func find(t types.Type, addressable bool, sig *types.Signature, names ...string)
 }
 
 func encoder(t types.Type, addressable bool) method {
-	return find(t, addressable, marshal, jsonrule.MarshalJSON, jsonrule.MarshalText)
+	return find(t, addressable, jsonrule.Marshalers()...)
 }
 
 func decoder(t types.Type) method {
-	return find(t, true, unmarshal, jsonrule.UnmarshalJSON, jsonrule.UnmarshalText)
+	return find(t, true, jsonrule.Unmarshalers()...)
 }
 
 // Marshals reports whether t encodes itself, so that its fields say nothing
@@ -58,9 +70,9 @@ func decoder(t types.Type) method {
 func Marshals(t types.Type) bool { return encoder(t, true).name != "" }
 
 // MarshalsText reports whether t or its pointer is an encoding.TextMarshaler.
-func MarshalsText(t types.Type) bool { return find(t, true, marshal, jsonrule.MarshalText).name != "" }
+func MarshalsText(t types.Type) bool { return find(t, true, jsonrule.MarshalText).name != "" }
 
-func isStream(t types.Type) bool { return find(t, true, transfer, "Read", "Write").name != "" }
+func isStream(t types.Type) bool { return find(t, true, "Read", "Write").name != "" }
 
 // Is reports whether t is defined as a basic type with one of the properties.
 func Is(t types.Type, info types.BasicInfo) bool {

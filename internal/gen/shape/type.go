@@ -16,7 +16,7 @@ const (
 	Array   Kind = "array"   // an array of exactly Len of Elem
 	Map     Kind = "map"     // an object from Key to Elem, or null
 	Pointer Kind = "pointer" // Elem, or null
-	Struct  Kind = "struct"  // an object with Fields
+	Struct  Kind = "struct"  // an object with Fields, and perhaps Rest
 	Named   Kind = "named"   // what ID is defined as
 
 	Time     Kind = "time"     // a time.Time: a string as in RFC 3339
@@ -33,8 +33,8 @@ const (
 	// //do:vouch names. It is null, or the call fails.
 	Unsendable Kind = "unsendable"
 
-	Text   Kind = "text"   // a string, by the MarshalText or UnmarshalText of the type that ID names
-	Custom Kind = "custom" // any JSON, by the MarshalJSON or UnmarshalJSON of the type that ID names
+	Text   Kind = "text"   // a string, by the text methods of the type that ID names
+	Custom Kind = "custom" // any JSON, by the JSON methods of the type that ID names
 )
 
 // TypeID is a Go type's name with full import paths, such as
@@ -49,6 +49,7 @@ type Type struct {
 	Key    *Type   `json:",omitzero"` // a String, a Text, a TypeParam, or an Int or Uint in quotes
 	Elem   *Type   `json:",omitzero"`
 	Fields []Field `json:",omitzero"` // in the order in which they are written
+	Rest   *Type   `json:",omitzero"` // of any other member, if a field with the option embed takes those
 	ID     TypeID  `json:",omitzero"`
 
 	// Marshaler is set if the type has a method that encodes it, and Unmarshaler

@@ -1,6 +1,7 @@
 // Package jsonrule states the rules by which encoding/json turns a struct's
-// fields into an object's members. It depends on no representation of types, so
-// the generator applies it to go/types and the runtime to reflect.
+// fields into an object's members, and picks a type's own methods. It depends on
+// no representation of types, so the generator applies it to go/types and the
+// runtime to reflect. The rules are those of the Go that compiles it; see [V2].
 package jsonrule
 
 import (
@@ -10,21 +11,16 @@ import (
 	"unicode"
 )
 
-// The methods by which a type encodes and decodes itself. A type that has both
-// kinds is encoded and decoded by those for JSON.
-const (
-	MarshalJSON   = "MarshalJSON"
-	MarshalText   = "MarshalText"
-	UnmarshalJSON = "UnmarshalJSON"
-	UnmarshalText = "UnmarshalText"
-)
-
 // Field is a struct's field as it is declared.
 type Field struct {
 	Name         string
 	Tag          reflect.StructTag
 	Exported     bool
 	EmbedsStruct bool // it is an embedded struct, or an embedded pointer to one
+
+	// These say what the option embed can do with its type, or with what that points to.
+	IsStruct     bool
+	HoldsMembers bool // it is a jsontext.Value, or a map whose keys are strings without methods
 }
 
 // Treatment is what encoding/json does with a field.
@@ -36,6 +32,7 @@ const (
 	Inlined                     // its own fields are members, one level deeper
 	Skipped                     // it is tagged json:"-"
 	Unexported                  // it is left out because it is unexported
+	Rest                        // it holds the members that no other field has, unless it is [Hidden]
 )
 
 // Member is what a field's declaration and tag say about its JSON.
@@ -46,6 +43,11 @@ type Member struct {
 	Depth     int  // the number of inlined structs that it is within
 
 	OmitEmpty, OmitZero, Quoted bool // the options omitempty, omitzero and string
+	ExactCase                   bool // the option case:strict
+
+	// Unusual is set if the tag may mean more than the name and the options
+	// omitempty, omitzero and string, so that only encoding/json can apply it in full.
+	Unusual bool
 }
 
 // MemberOf applies the rules to a field that is within depth inlined structs.
@@ -62,6 +64,13 @@ func MemberOf(f Field, depth int) Member {
 	if m.Tagged {
 		m.Name = name
 	}
+	embed := V2 && !m.Tagged && slices.Contains(options, "embed")
+	if V2 {
+		m.ExactCase = slices.Contains(options, "case:strict")
+		m.Unusual = strings.ContainsAny(name, reserved) || slices.ContainsFunc(options, func(option string) bool {
+			return option != "omitempty" && option != "omitzero" && option != "string"
+		})
+	}
 	switch {
 	case tag == "-":
 		m.Treatment = Skipped
@@ -69,24 +78,46 @@ func MemberOf(f Field, depth int) Member {
 		m.Treatment = Inlined
 	case !f.Exported && !f.EmbedsStruct:
 		m.Treatment = Unexported
+	case embed && f.IsStruct:
+		m.Treatment = Inlined
+	case embed && f.HoldsMembers:
+		m.Treatment, m.Name = Rest, ""
 	}
 	return m
 }
 
+// reserved holds the characters that no name in a tag may have.
+const reserved = "\\'\"`"
+
 // validName mirrors encoding/json, which ignores any other name in a tag.
 func validName(name string) bool {
+	if V2 {
+		return name != "" && !strings.ContainsAny(name, reserved)
+	}
 	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("!#$%&()*+-./:;<=>?@[]^_{|}~ ", r)
 	})
 }
 
+// Bookkeeping reports whether a field is one that a protobuf compiler adds to every
+// message. firstType is the bare name of the type of the struct's first field.
+func Bookkeeping(field, firstType string) bool {
+	switch field {
+	case "XXX_NoUnkeyedLiteral", "XXX_unrecognized", "XXX_sizecache", "XXX_InternalExtensions":
+		return true
+	case "state", "sizeCache", "unknownFields", "extensionFields", "weakFields":
+		return firstType == "MessageState"
+	}
+	return false
+}
+
 // Hidden reports, for each member of one object, whether it is left out because
 // another has its name. The shallowest wins, and then a tagged one. In a tie all
-// lose. Only members that are [Sent] compete.
+// lose. Members that are [Sent] compete by name, and each [Rest] with all the others.
 func Hidden(members []Member) []bool {
 	byName := map[string][]int{}
 	for i, m := range members {
-		if m.Treatment == Sent {
+		if m.Treatment == Sent || m.Treatment == Rest {
 			byName[m.Name] = append(byName[m.Name], i)
 		}
 	}

@@ -122,7 +122,7 @@ func (p *Problem) Pause() time.Duration { return micros(p.RetryAfter) }
 func (p *Problem) Encode() []byte {
 	document := *p
 	document.Title = http.StatusText(p.Status)
-	body, _ := json.Marshal(document) // cannot fail: the only raw JSON in it came from the codec
+	body, _ := Marshal(document) // cannot fail: the only raw JSON in it came from the codec
 	return body
 }
 

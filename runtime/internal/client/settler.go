@@ -73,6 +73,6 @@ func (c *call) ticket(ctx context.Context, e Ending) string {
 // fingerprintOf returns what a server computes from a body, or else zero.
 func fingerprintOf(body []byte, args any) (fingerprint [16]byte) {
 	defer func() { _ = recover() }() // a caller's UnmarshalJSON may never have run before
-	fingerprint, _ = codec.DecodeArgs(body, reflect.New(reflect.TypeOf(args).Elem()).Interface(), false)
+	fingerprint, _ = codec.DecodeArgs(body, reflect.New(reflect.TypeOf(args).Elem()).Interface(), false, nil)
 	return fingerprint
 }

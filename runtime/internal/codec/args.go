@@ -1,7 +1,9 @@
 package codec
 
 import (
-	"errors"
+	"bytes"
+	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"math"
 	"reflect"
@@ -12,8 +14,8 @@ import (
 
 // A param is one field of the struct that carries a method's arguments.
 type param struct {
-	name     string
-	typeInfo *typeInfo
+	name string
+	plan *plan
 }
 
 var paramLists sync.Map // reflect.Type to []param
@@ -24,7 +26,7 @@ func paramsOf(t reflect.Type) []param {
 	}
 	var params []param
 	for f := range t.Fields() {
-		params = append(params, param{f.Tag.Get("json"), typeInfoOf(f.Type)})
+		params = append(params, param{f.Tag.Get("json"), planOf(f.Type)})
 	}
 	paramLists.Store(t, params)
 	return params
@@ -40,62 +42,72 @@ func isZero(v reflect.Value) bool {
 // field per parameter, tagged with its name.
 func EncodeArgs(args any) ([]byte, error) {
 	v := reflect.ValueOf(args).Elem()
-	out := append(make([]byte, 0, 64), '{')
+	e := newEncoder()
+	defer e.release()
 	for i, p := range paramsOf(v.Type()) {
 		if isZero(v.Field(i)) {
 			continue
 		}
-		var err error
-		if out, err = appendValue(appendName(out, p.name), v.Field(i), p.typeInfo); err != nil {
+		if err := e.topMember(p.name, v.Field(i), p.plan); err != nil {
 			return nil, fmt.Errorf("parameter %s: %w", p.name, err)
 		}
 	}
-	return append(out, '}'), nil
+	return e.body(), nil
 }
 
-// appendName begins a member. Names are Go identifiers, which need no escapes.
-func appendName(out []byte, name string) []byte {
-	if len(out) > 1 {
-		out = append(out, ',')
-	}
-	return append(append(append(out, '"'), name...), '"', ':')
+// topMember writes an argument or a result. Its name needs no escapes.
+func (e *encoder) topMember(name string, v reflect.Value, p *plan) error {
+	e.out = append(append(append(e.out, `,"`...), name...), `":`...)
+	return e.value(v, p, site{depth: 1})
 }
 
-// DecodeArgs fills args from a request body, and returns the fingerprint of the
-// arguments that are not zero. An unknown parameter is an error, and with
-// rejectUnknown so is an unknown member at any depth.
-func DecodeArgs(body []byte, args any, rejectUnknown bool) ([16]byte, error) {
-	s := newScanner(body)
-	defer s.release()
-	members, err := s.topObject()
-	if err != nil {
-		return [16]byte{}, err
-	}
+// body returns the object that the members make.
+func (e *encoder) body() []byte {
+	e.enclose(0, '{', '}')
+	return bytes.Clone(e.out)
+}
+
+// DecodeArgs fills args, which is zero, from a request body, and returns the
+// fingerprint of the arguments that are not zero. An unknown parameter is an error,
+// and with rejectUnknown so is an unknown member at any depth. What the arguments
+// take beyond the size of the body is charged to budget, unless that is nil.
+func DecodeArgs(body []byte, args any, rejectUnknown bool, budget Budget) (fingerprint [16]byte, err error) {
+	d := newDecoder(body, true)
+	defer d.release()
+	d.rejectUnknown, d.meter = rejectUnknown, meter{budget: budget, owed: -len(body)}
 	v := reflect.ValueOf(args).Elem()
 	params := paramsOf(v.Type())
-	counted := members[:0]
-	for _, m := range members {
-		i := slices.IndexFunc(params, func(p param) bool { return p.name == string(s.name(m)) })
+	if d.peek() != '{' {
+		return fingerprint, d.expected(anObject)
+	}
+	o, _ := d.openObject() // the first is never too deep
+	filled := append(make([]bool, 0, 32), make([]bool, len(params))...)
+	for first := true; !d.punctuation('}'); first = false {
+		m, name, err := d.name(first)
+		if err != nil {
+			return fingerprint, err
+		}
+		i := slices.IndexFunc(params, func(p param) bool { return p.name == string(name) })
 		if i < 0 {
-			return [16]byte{}, unknownParam(s.name(m), params)
+			return fingerprint, unknownParam(name, params)
 		}
-		if err := s.decodeMember(m, v.Field(i), params[i].typeInfo, rejectUnknown); err != nil {
-			return [16]byte{}, fmt.Errorf("parameter %s: %w", params[i].name, err)
+		if filled[i] {
+			return fingerprint, twoMembers(name)
 		}
-		if !isZero(v.Field(i)) {
-			counted = append(counted, m)
+		if err := d.value(v.Field(i), params[i].plan); err != nil {
+			return fingerprint, fmt.Errorf("parameter %s: %w", params[i].name, err)
+		}
+		if filled[i] = true; !isZero(v.Field(i)) {
+			d.endMember(m)
 		}
 	}
-	return half(s.hash(counted)), nil
+	if err := cmp.Or(d.closeObject(o), d.end()); err != nil {
+		return fingerprint, err
+	}
+	return half([sha256.Size]byte(d.out[1:])), nil
 }
 
-var errUnknownParam = errors.New("unknown parameter")
-
-// IsUnknownMember reports whether [DecodeArgs] failed on a parameter or a member
-// that the arguments do not have. For the second, encoding/json has no error type.
-func IsUnknownMember(err error) bool {
-	return errors.Is(err, errUnknownParam) || strings.Contains(err.Error(), "json: unknown field ")
-}
+const anObject = "an object, such as {}"
 
 func unknownParam(name []byte, params []param) error {
 	if len(params) == 0 {

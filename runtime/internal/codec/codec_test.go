@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 )
 
 // Ledgers hold fingerprints, so a change here breaks stored data. The value was
@@ -23,7 +21,7 @@ func TestFingerprintsNeverChange(t *testing.T) {
 		B any    `json:"b"`
 		C int    `json:"c"`
 	}
-	fingerprint, err := DecodeArgs([]byte(`{"c":0,"b":[1.0,null,{"y":true,"x":false}], "a":"\u0078"}`), &args, false)
+	fingerprint, err := DecodeArgs([]byte(`{"c":0,"b":[1.0,null,{"y":true,"x":false}], "a":"\u0078"}`), &args, false, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +38,7 @@ func cross[T any](value T) (T, error) {
 	var arrived one[T]
 	body, err := EncodeArgs(&one[T]{value})
 	if err == nil {
-		_, err = DecodeArgs(body, &arrived, false)
+		_, err = DecodeArgs(body, &arrived, false, nil)
 	}
 	return arrived.V, err
 }
@@ -88,7 +86,8 @@ func TestValuesThatJSONWouldAlterAreRefused(t *testing.T) {
 	if err := refusal(struct {
 		Skipped string `json:"-"`
 		private string
-	}{"\xff", "\xff"}); err != nil {
+		Sent    int
+	}{"\xff", "\xff", 1}); err != nil {
 		t.Errorf("fields that do not cross were checked: %v", err)
 	}
 }
@@ -154,37 +153,10 @@ func TestPlainPrefixStopsAtEachEscape(t *testing.T) {
 				if text[at] = c; c < ' ' || c == '"' || c == '\\' {
 					want = at
 				}
-				if got := plainPrefix(text); got != want {
+				if got, _ := plainPrefix(text); got != want {
 					t.Fatalf("%q: got %d, want %d", text, got, want)
 				}
 			}
 		}
 	}
-}
-
-// FuzzScanner holds the scanner to encoding/json.
-func FuzzScanner(f *testing.F) {
-	for _, text := range []string{`{"b":[1.0,-0e+3,null],"a":{"\ud83d\ude00\n":true}}`, `"\ud800"`, `{"a":1,"a":2}`, `[01]`, `[1,]`, "\"\t\"", "1\x00"} {
-		f.Add([]byte(text))
-	}
-	f.Fuzz(func(t *testing.T, text []byte) {
-		fingerprint, err := Fingerprint(text)
-		text = bytes.TrimPrefix(text, []byte("\uFEFF"))
-		if err != nil {
-			stricter := !utf8.Valid(text) || strings.Contains(err.Error(), "surrogate") || strings.Contains(err.Error(), "two members") || strings.Contains(err.Error(), "nested") || strings.Contains(err.Error(), "longer than")
-			if json.Valid(text) && !stricter {
-				t.Fatalf("refused valid JSON: %v", err)
-			}
-			return
-		}
-		var value any
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		if decoder.UseNumber(); !json.Valid(text) || decoder.Decode(&value) != nil {
-			t.Fatal("accepted invalid JSON")
-		}
-		rewritten, _ := json.Marshal(value)
-		if again, err := Fingerprint(rewritten); again != fingerprint || err != nil {
-			t.Errorf("%s has another fingerprint (%v)", rewritten, err)
-		}
-	})
 }

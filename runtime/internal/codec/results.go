@@ -9,39 +9,46 @@ import (
 
 // EncodeResults returns the reply body for results, which are pointers.
 func EncodeResults(results []any) ([]byte, error) {
-	out := append(make([]byte, 0, 48), '{')
+	e := newEncoder()
+	defer e.release()
 	for i, result := range results {
 		v := reflect.ValueOf(result).Elem()
-		var err error
-		if out, err = appendValue(appendName(out, wire.ResultName(i)), v, typeInfoOf(v.Type())); err != nil {
+		if err := e.topMember(wire.ResultName(i), v, planOf(v.Type())); err != nil {
 			return nil, fmt.Errorf("%s: %w", wire.ResultName(i), err)
 		}
 	}
-	return append(out, '}'), nil
+	return e.body(), nil
 }
 
 // DecodeResults fills results from a reply body, or leaves them all zero. A
 // result that only one side knows is skipped, so that one can be added.
 func DecodeResults(body []byte, results []any) error {
-	s := newScanner(body)
-	defer s.release()
-	members, err := s.topObject()
-	if err != nil {
-		return err
+	d := newDecoder(body, false)
+	defer d.release()
+	if d.peek() != '{' {
+		return d.expected(anObject)
 	}
-	for i, result := range results {
-		name, v := wire.ResultName(i), reflect.ValueOf(result).Elem()
-		for _, m := range members {
-			if string(s.name(m)) != name {
+	err := d.eachMember(func(name []byte) error {
+		for i, result := range results {
+			if string(name) != wire.ResultName(i) {
 				continue
 			}
-			if err := s.decodeMember(m, v, typeInfoOf(v.Type()), false); err != nil {
-				for _, result := range results {
-					reflect.ValueOf(result).Elem().SetZero()
-				}
-				return fmt.Errorf("%s: %w", name, err)
+			v := reflect.ValueOf(result).Elem()
+			v.SetZero()
+			if err := d.value(v, planOf(v.Type())); err != nil {
+				return fmt.Errorf("%s: %w", wire.ResultName(i), err)
 			}
+			return nil
+		}
+		return d.skip()
+	})
+	if err == nil {
+		err = d.end()
+	}
+	if err != nil {
+		for _, result := range results {
+			reflect.ValueOf(result).Elem().SetZero()
 		}
 	}
-	return nil
+	return err
 }

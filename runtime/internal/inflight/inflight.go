@@ -2,6 +2,7 @@
 package inflight
 
 import (
+	"errors"
 	"strconv"
 	"sync/atomic"
 
@@ -29,6 +30,7 @@ func (b *Budget) Hold() Hold { return Hold{budget: b} }
 type Hold struct {
 	budget  *Budget
 	size    int64
+	decoded int64 // of size
 	refusal *wire.Problem
 }
 
@@ -50,6 +52,22 @@ func (h *Hold) Grow(n int) *wire.Problem {
 		}
 	}
 	return h.refusal
+}
+
+// ErrRefused is the error of [Hold.Charge]. [Hold.Grow] then returns the problem.
+var ErrRefused = errors.New("no room among the bytes in flight")
+
+// Charge is [Hold.Grow] for what decoding allocates. No other limit bounds that, so
+// it is refused past the whole budget, even if the request comes alone.
+func (h *Hold) Charge(n int) error {
+	if h.decoded += int64(n); h.decoded > h.budget.limit {
+		h.refusal = wire.NewProblem(wire.Overloaded, "the decoded arguments would take more than the limit of "+
+			strconv.FormatInt(h.budget.limit, 10)+" bytes in flight (do.MaxInFlightBytes)")
+	}
+	if h.Grow(n) != nil {
+		return ErrRefused
+	}
+	return nil
 }
 
 // Add counts n bytes that cannot be refused, such as the reply of a method that has

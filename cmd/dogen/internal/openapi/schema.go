@@ -29,6 +29,9 @@ func (w *writer) notNil(t *shape.Type, dir shape.Direction) *schema {
 			omits := f.OmitZero || f.OmitEmpty
 			s.add(f.Name, dir == reply && !omits && !f.ViaPointer, w.field(f, dir, omits).vouchedIf(f.Vouched).withDoc(f.Source.Doc))
 		}
+		if t.Rest != nil {
+			s.Others = w.schemaOf(t.Rest, dir)
+		}
 		return s
 	case shape.Pointer:
 		return w.schemaOf(t.Elem, dir)

@@ -10,6 +10,7 @@ import (
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/callerr"
 	"github.com/dogen/dogen/runtime/internal/codec"
+	"github.com/dogen/dogen/runtime/internal/inflight"
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/server"
 	"github.com/dogen/dogen/runtime/internal/server/admit"
@@ -73,7 +74,10 @@ func (c *call) Read() (p *wire.Problem) {
 
 func (c *call) Decode() (ledger.Digest, *wire.Problem) {
 	c.args = c.method.NewArgs()
-	fingerprint, err := codec.DecodeArgs(c.Body, c.args, c.Policy.RejectUnknown)
+	fingerprint, err := codec.DecodeArgs(c.Body, c.args, c.Policy.RejectUnknown, &c.Memory)
+	if errors.Is(err, inflight.ErrRefused) {
+		return fingerprint, c.Memory.Grow(0)
+	}
 	if err == nil && c.method.Key != "" {
 		c.OwnKey, err = codec.KeyAt(c.args, c.method.Key)
 	}
