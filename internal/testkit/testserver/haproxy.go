@@ -45,8 +45,7 @@ func StartHAProxy(t testing.TB, config string) *HAProxy {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	// HAProxy does not exit on SIGQUIT. Its master does, and its worker then follows.
-	p, err := launch(command(program, "-W", "-db", "-f", path), func() error {
+	p, err := launch(killedWithTest(command(program, "-db", "-f", path)), func() error {
 		_, err := h.Status("")
 		return err
 	})

@@ -16,6 +16,12 @@ func command(path string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// killedWithTest is for a [command] that ignores SIGQUIT, as HAProxy does.
+func killedWithTest(cmd *exec.Cmd) *exec.Cmd {
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+	return cmd
+}
+
 // dropRoot gives cmd and its directory to nobody if the test runs as root,
 // which PostgreSQL refuses to be.
 func dropRoot(cmd *exec.Cmd) error {
