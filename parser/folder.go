@@ -102,7 +102,11 @@ func removedOutput(path string, err error) bool {
 // It reads the file afresh, since another run may have just written it.
 func inTheWay(path string) bool {
 	content, err := os.ReadFile(path)
-	return !removedOutput(path, err) && !model.IsOutput(path, content)
+	if removedOutput(path, err) {
+		_, err = os.Readlink(path)
+		return err == nil // a link to nothing
+	}
+	return !model.IsOutput(path, content)
 }
 
 // outputsIn returns the names of the files in dir that are named as outputs.

@@ -35,6 +35,10 @@ func Open(ctx context.Context, dir, against string) (*Tree, error) {
 	info, statErr := os.Stat(folder)
 	isFolder := statErr == nil && info.IsDir()
 	if !filepath.IsAbs(against) && !build.IsLocalImport(filepath.ToSlash(against)) {
+		dir, err := filepath.EvalSymlinks(dir) // as git sees it
+		if err != nil {
+			return nil, err
+		}
 		top, commit, err := resolve(ctx, dir, against)
 		if err == nil {
 			return openRevision(ctx, dir, top, commit)

@@ -34,3 +34,13 @@ func oneLineOnly() {
 
 // do:orchestrator // want `this is not a directive`
 func misspelled() { time.Now() }
+
+// Those on declarations may be meant for dogen breaking.
+//
+//do:ignore a member is gone
+type order struct {
+	Cents int //do:ignore it was renamed
+}
+
+//do:ignore nothing reads this // want `this //do:ignore silences nothing`
+func plain() {}
