@@ -44,9 +44,6 @@ Exit codes: 0 no findings, 1 findings, 2 trouble.
 			case *format != "text":
 				return fmt.Errorf("unknown format %q; use text or json", *format)
 			}
-			if len(patterns) == 0 {
-				patterns = []string{"./..."}
-			}
 			findings, err := findBreaking(ctx, out, *against, strings.Fields(strings.Join(*tags, " ")), patterns)
 			if err != nil {
 				return err
@@ -66,6 +63,12 @@ func findBreaking(ctx context.Context, out console, against string, tags, patter
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, err
+	}
+	if len(patterns) == 0 {
+		patterns = []string{"./..."}
+		if baseline.Enclosing(dir, "go.mod") == "" && baseline.Enclosing(dir, "go.work") != "" {
+			patterns = []string{"work"} // the go command refuses ./... outside a module
+		}
 	}
 	old, err := baseline.Open(ctx, dir, against)
 	if err != nil {
@@ -121,11 +124,11 @@ func findBreaking(ctx context.Context, out console, against string, tags, patter
 
 // matches reports whether a pattern matches a package that has source files.
 func matches(ctx context.Context, cfg parser.Config, pattern string) (bool, error) {
-	cmd := exec.CommandContext(ctx, "go", "list", "-e", "-find", "-buildvcs=false", "-tags="+strings.Join(cfg.Tags, ","),
-		"-f={{if or .GoFiles .CgoFiles .InvalidGoFiles}}found{{end}}", "--", pattern)
-	if len(cfg.Tags) == 0 { // an empty -tags would override those in GOFLAGS
-		cmd.Args = slices.DeleteFunc(cmd.Args, func(arg string) bool { return arg == "-tags=" })
+	args := []string{"list", "-e", "-find", "-buildvcs=false", "-f={{if or .GoFiles .CgoFiles .InvalidGoFiles}}found{{end}}"}
+	if len(cfg.Tags) > 0 {
+		args = append(args, "-tags="+strings.Join(cfg.Tags, ","))
 	}
+	cmd := exec.CommandContext(ctx, "go", append(args, "--", pattern)...)
 	cmd.Dir = cfg.Dir
 	cmd.Env = append(cmd.Environ(), cfg.Env...)
 	found, err := cmd.Output()
