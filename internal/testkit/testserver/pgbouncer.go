@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -23,11 +24,13 @@ default_pool_size = 60
 server_login_retry = 0.1
 log_connections = 0
 log_disconnections = 0
+%s
 `
 
 // StartPgBouncer runs PgBouncer in transaction mode until the test ends, in front of
-// the PostgreSQL at serverAddr. It returns the DSN of a database behind it.
-func StartPgBouncer(t testing.TB, serverAddr, database string) string {
+// the PostgreSQL at serverAddr. It returns the DSN of a database behind it. Settings
+// are lines of its configuration, which override those above.
+func StartPgBouncer(t testing.TB, serverAddr, database string, settings ...string) string {
 	t.Helper()
 	program, addr := Program(t, "pgbouncer", "/usr/sbin"), FreeAddr(t)
 	check := func(err error) {
@@ -44,7 +47,7 @@ func StartPgBouncer(t testing.TB, serverAddr, database string) string {
 	cmd.Dir, err = os.MkdirTemp("", "dogen-pgbouncer-") // only its owner may enter t.TempDir
 	check(err)
 	t.Cleanup(func() { _ = os.RemoveAll(cmd.Dir) })
-	check(os.WriteFile(filepath.Join(cmd.Dir, "pgbouncer.ini"), fmt.Appendf(nil, pgBouncerConfig, serverHost, serverPort, host, port), 0o644))
+	check(os.WriteFile(filepath.Join(cmd.Dir, "pgbouncer.ini"), fmt.Appendf(nil, pgBouncerConfig, serverHost, serverPort, host, port, strings.Join(settings, "\n")), 0o644))
 	check(dropRoot(cmd))
 	p, err := launch(cmd, func() error {
 		conn, err := net.Dial("tcp", addr)

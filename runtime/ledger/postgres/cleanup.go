@@ -31,29 +31,6 @@ func (l *Ledger) collect(ctx context.Context, chosen bool, kept time.Duration) (
 	return more, err
 }
 
-// endAbandoned ends the transactions whose replica is paused or cut off, which
-// would otherwise keep their locks for as long as TCP keeps their connections.
-//
-// PostgreSQL's own idle_in_transaction_session_timeout cannot tell such a
-// replica from a method that is slow, and nothing can be sent on the method's
-// connection while the method may be reading from it. So each transaction shows
-// the length of its lease in an advisory lock, and one that runs long is renewed
-// in dogen_transactions, through another connection.
-const endAbandoned = `
-SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
-WHERE locktype = 'advisory' AND classid = $1::integer::oid AND objsubid = 2 AND mode = 'ShareLock'
-	AND datname = current_database() AND pid <> pg_backend_pid()
-	AND xact_start + objid::bigint * interval '1 millisecond' < statement_timestamp()
-	AND pid NOT IN (SELECT pid FROM dogen_transactions WHERE lease > statement_timestamp())`
-
-const renewTransaction = `
-INSERT INTO dogen_transactions VALUES ($1, clock_timestamp() + $2::bigint * interval '1 microsecond')
-ON CONFLICT (pid) DO UPDATE SET lease = excluded.lease`
-
-const dropLeases = `
-DELETE FROM dogen_transactions WHERE pid IN (
-	SELECT pid FROM dogen_transactions WHERE lease < statement_timestamp() FOR UPDATE SKIP LOCKED)`
-
 // dropObjects keeps a row for much longer than a transaction waits for it, since
 // its last change is what tells a waiter that its snapshot is out of date.
 const dropObjects = `
@@ -75,21 +52,4 @@ func (l *Ledger) sweep(ctx context.Context) (more bool, err error) {
 		b.Queue(dropObjects, sqlstore.CollectLimit).QueryRow(scan(&more))
 	})
 	return more, err
-}
-
-// keepAlive renews the lease of the transaction in a server process until ctx
-// ends. A renewal that fails is made up for by the next.
-func (l *Ledger) keepAlive(ctx context.Context, pid int32, lease time.Duration) {
-	ticker := time.NewTicker(lease / 4)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			bounded, cancel := l.core.WithTimeout(ctx)
-			_ = l.updateAlone(bounded, func(b *pgx.Batch) { b.Queue(renewTransaction, pid, lease.Microseconds()) })
-			cancel()
-		}
-	}
 }

@@ -35,8 +35,11 @@ type Ledger struct {
 	// db serves transactional methods, and ledgerDB serves the ledger's other statements.
 	// They are one pool if it is the user's.
 	db, ledgerDB *sql.DB
-	// slots, unless nil, keeps transactions from taking all of a shared pool.
-	slots chan struct{}
+	// wrapsPool says that the ledger made db around the user's pgxpool.
+	wrapsPool bool
+	// room keeps transactions from taking all of db, whose size capacity knows.
+	room     *sqlstore.Room
+	capacity *capacity
 	// lockSpace tells this ledger's advisory locks from others in the database.
 	lockSpace int32
 	guard     *failover.Guard
@@ -48,8 +51,8 @@ var _ ledger.Transactor = (*Ledger)(nil)
 // Open opens the ledger in the database that dsn names, as a URL or as keywords,
 // and creates the tables if they are missing. ctx bounds only the opening.
 //
-// It uses up to 4 connections itself. [Ledger.DB] is a pool of up to 16 more,
-// which transactional methods run on and which you may resize. Both pools
+// It uses up to 4 connections itself. [Ledger.DB] is a pool of up to 20 more, which
+// runs 16 transactional methods at once and which you may resize. Both pools
 // connect only to a server that takes writes, and renew each connection after 5 minutes.
 func Open(ctx context.Context, dsn string, opts ...ledger.Option) (*Ledger, error) {
 	config, err := pgx.ParseConfig(dsn)
@@ -66,7 +69,7 @@ func Open(ctx context.Context, dsn string, opts ...ledger.Option) (*Ledger, erro
 		db.SetConnMaxLifetime(connLifetime)
 		return db
 	}
-	l := &Ledger{db: pool(16), ledgerDB: pool(4)}
+	l := &Ledger{db: pool(20), ledgerDB: pool(4)}
 	if err := l.start(ctx, opts); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), l.db.Close(), l.ledgerDB.Close())
 	}
@@ -76,14 +79,11 @@ func Open(ctx context.Context, dsn string, opts ...ledger.Option) (*Ledger, erro
 // OpenDB opens the ledger in db, and creates the tables if they are missing. db
 // must use pgx's driver, github.com/jackc/pgx/v5/stdlib.
 //
-// Set db's size first, to 2 or more: transactional methods leave one connection
-// free, so that leases can be renewed. Give its connections a lifetime too, with
+// Set db's size first, to 4 or more: transactional methods leave 2 to 4 connections
+// for other work. Give its connections a lifetime too, with
 // [sql.DB.SetConnMaxLifetime].
 func OpenDB(ctx context.Context, db *sql.DB, opts ...ledger.Option) (*Ledger, error) {
 	l := &Ledger{db: db, ledgerDB: db}
-	if size := db.Stats().MaxOpenConnections; size > 0 {
-		l.slots = make(chan struct{}, max(size-1, 1))
-	}
 	if err := l.start(ctx, opts); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -101,11 +101,14 @@ func (l *Ledger) start(ctx context.Context, opts []ledger.Option) error {
 		return err
 	}
 	l.guard = l.newGuard(periods.LosslessFailover)
+	l.capacity = newCapacity(l.db)
+	l.room = sqlstore.NewRoom(l.capacity.size)
 	l.core = sqlstore.Start(sqlstore.Config{
 		Name:        name,
 		Timeout:     sqlstore.DefaultTimeout,
 		TimeoutHint: "the server or its synchronous standby does not answer, a lock is held, or the pool has no free connection",
 		IsFull:      func(err error) bool { return hasCode(err, diskFull) },
+		IsConflict:  isConflict,
 		Commit:      l.commit,
 	})
 	if err := l.guard.Start(ctx); err != nil {
@@ -144,9 +147,13 @@ func hasCode(err error, codes ...string) bool {
 // DB returns the database, for your own tables.
 func (l *Ledger) DB() *sql.DB { return l.db }
 
-// Close stops the ledger. It closes the database unless that came from [OpenDB].
+// Close stops the ledger. It closes the database unless that was given to
+// [OpenDB] or [OpenPool].
 func (l *Ledger) Close() error {
 	l.core.Close()
+	if l.wrapsPool {
+		return l.db.Close()
+	}
 	if l.db == l.ledgerDB {
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -16,22 +15,24 @@ import (
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
-// Transact implements [ledger.Transactor]. The transaction has the database's
-// default isolation level, and is rolled back as soon as ctx ends. If this
-// process stops renewing it for c.Lease (a second at least), any replica ends it.
+// Transact implements [ledger.Transactor]. The transaction has c's isolation level,
+// or else the database's default, and is rolled back as soon as ctx ends. If it gives
+// no sign of life for c.Lease (a second at least), any replica ends it.
 func (l *Ledger) Transact(ctx context.Context, c ledger.Claim, run func(*sql.Tx) ledger.Verdict) (ledger.Record, error) {
-	return l.core.Transact(ctx, c, run, l.transact)
+	return l.core.Transact(ctx, c, run, func(ctx context.Context, c ledger.Claim, run sqlstore.Method) (ledger.Record, error) {
+		for {
+			if record, err := l.transact(ctx, c, run); !errors.Is(err, errCrowded) {
+				return record, err
+			}
+		}
+	})
 }
 
 func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Method) (record ledger.Record, err error) {
-	if l.slots != nil {
-		select {
-		case l.slots <- struct{}{}:
-			defer func() { <-l.slots }()
-		case <-ctx.Done():
-			return record, ctx.Err()
-		}
+	if err := l.room.Enter(ctx, c.Depth); err != nil {
+		return record, err
 	}
+	defer l.room.Leave()
 	t := &transaction{ledger: l, claim: c}
 	defer func() { t.end() }()
 	err = l.guard.Read(ctx, func(term *failover.Term) (bool, error) {
@@ -53,37 +54,32 @@ func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Meth
 	if err != nil || record.State != ledger.Yours {
 		return record, err
 	}
+	return record, t.conclude(ctx, t.line.run(ctx, run))
+}
 
-	verdict := run(t.tx)
-	err = sqlstore.ApplyVerdict(ctx, t.tx, c, verdict)
-	if hasCode(err, noTransaction, noSavepoint) {
+// conclude ends the transaction as the method's verdict says.
+func (t *transaction) conclude(ctx context.Context, verdict ledger.Verdict) error {
+	err := sqlstore.ApplyVerdict(ctx, t.tx, t.claim, verdict)
+	switch {
+	case hasCode(err, noTransaction, noSavepoint):
 		// The method sent COMMIT or ROLLBACK as text, and whatever it wrote after
 		// that is committed, so the key must not be left free.
 		t.end()
-		err = errors.Join(err, l.markTaken(ctx, c))
+		return errors.Join(err, afterCommitError(t.ledger.markTaken(ctx, t.claim)))
+	case err != nil:
+		t.end()
+		return cmp.Or(t.silence, markRefusal(err))
+	case verdict.Record:
+		return t.commit(ctx)
 	}
-	if err != nil || !verdict.Record {
-		return record, err
-	}
-	return record, t.commit(ctx)
+	return nil
 }
 
 // commit returns once the transaction is durable.
 func (t *transaction) commit(ctx context.Context) error {
-	if !t.detach() {
-		return ctx.Err()
-	}
-	var watch *commitWatch
-	err := withPgx(ctx, t.conn, func(c *pgx.Conn) error {
-		watch = watchCommit(c)
-		return nil
-	})
-	t.attach(ctx)
-	if err == nil {
-		err = t.tx.Commit()
-	}
-	if err != nil {
-		return err
+	watch := watchCommit(t.line.conn)
+	if err := t.tx.Commit(); err != nil {
+		return markRefusal(err)
 	}
 	t.term.Committed(t.position)
 	if !watch.warned {
@@ -91,7 +87,7 @@ func (t *transaction) commit(ctx context.Context) error {
 	}
 	// The warning may also be from a trigger of the user's, so it is no failure.
 	t.end()
-	return database{t.ledger}.Confirm(ctx, t.term)
+	return afterCommitError(database{t.ledger}.Confirm(ctx, t.term))
 }
 
 // insertUnowned makes a record that has no owner and no lease. Other transactions
@@ -118,39 +114,55 @@ type transaction struct {
 	claim  ledger.Claim
 	term   *failover.Term
 
-	position    uint64
-	conn        *sql.Conn
-	tx          *sql.Tx
-	abort       context.CancelFunc // ends the context of tx
-	detach      func() bool        // undoes attach, and reports whether that was in time
-	stopRenewal context.CancelFunc
-	renewal     sync.WaitGroup
+	position  uint64
+	conn      *sql.Conn
+	line      *line
+	tx        *sql.Tx
+	detach    func() bool // stops the end of the context from cutting the line
+	stopLease func() error
+	silence   error // set by end if the line went dark
 }
 
 // end rolls back unless the transaction is over. It may be called again.
 func (t *transaction) end() {
+	if t.conn == nil {
+		return
+	}
 	if t.tx != nil {
-		// A rollback that gets no answer is ended by the context, and then pgx
-		// closes the connection.
-		_ = t.tx.Rollback()
+		_ = t.tx.Rollback() // if it gets no answer, the end of the context cuts the line
+		t.ledger.capacity.begun.Add(-1)
 	}
-	if t.conn != nil {
-		_ = t.conn.Close()
+	if t.stopLease != nil {
+		t.silence = t.stopLease()
 	}
-	if t.abort != nil {
+	if t.line != nil {
 		t.detach()
-		t.abort()
+		t.line.release()
 	}
-	if t.stopRenewal != nil {
-		t.stopRenewal()
-		t.renewal.Wait()
-	}
+	_ = t.conn.Close()
+	t.conn = nil
 }
 
-// attach aborts the transaction when ctx ends. database/sql then closes the connection,
-// and Conn.Raw panics if that happens under it. So the transaction is detached while
-// the ledger uses pgx directly, whose statements end with ctx by themselves.
-func (t *transaction) attach(ctx context.Context) { t.detach = context.AfterFunc(ctx, t.abort) }
+// open takes a connection and begins. database/sql is not given ctx, because at its
+// end it would roll back from another goroutine, while the method may be using pgx.
+func (t *transaction) open(ctx context.Context) (err error) {
+	if t.conn, err = t.ledger.db.Conn(ctx); err != nil {
+		return err
+	}
+	if err := withPgx(ctx, t.conn, func(c *pgx.Conn) error {
+		t.line = newLine(c)
+		t.detach = context.AfterFunc(ctx, t.line.cut)
+		return nil
+	}); err != nil {
+		return err
+	}
+	if t.tx, err = t.conn.BeginTx(context.WithoutCancel(ctx), &sql.TxOptions{Isolation: t.claim.Isolation}); err != nil {
+		return brokenConnError{err}
+	}
+	t.line.tx = t.tx
+	t.ledger.capacity.begun.Add(1)
+	return nil
+}
 
 func (t *transaction) send(ctx context.Context, fill func(*pgx.Batch)) error {
 	var b pgx.Batch
@@ -163,19 +175,9 @@ func (t *transaction) send(ctx context.Context, fill func(*pgx.Batch)) error {
 // or the object has changed since that was taken, and can be tried again.
 func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error) {
 	l, c := t.ledger, t.claim
-	if t.conn, err = l.db.Conn(ctx); err != nil {
+	if err := t.open(ctx); err != nil {
 		return none, err
 	}
-	var txCtx context.Context
-	txCtx, t.abort = context.WithCancel(context.WithoutCancel(ctx))
-	t.attach(ctx)
-	if t.tx, err = t.conn.BeginTx(txCtx, nil); err != nil {
-		return none, brokenConnError{err}
-	}
-	if !t.detach() {
-		return none, ctx.Err()
-	}
-	defer t.attach(ctx)
 	var (
 		lease                                  = max(cmp.Or(c.Lease, sqlstore.LongTimeout), sweepInterval)
 		pid                                    int32
@@ -193,13 +195,14 @@ func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error)
 	if !locked {
 		return t.duplicate(ctx)
 	}
-	var alive context.Context
-	alive, t.stopRenewal = context.WithCancel(ctx)
-	t.renewal.Go(func() { l.keepAlive(alive, pid, lease) })
+	t.stopLease = txLease{ledger: l, line: t.line, pid: pid, length: lease}.keep(ctx)
 
 	record, err := t.claimRecord(ctx, isolation != "read committed")
 	if err != nil || record.State != ledger.Yours {
 		return record, err
+	}
+	if err := t.leaveRoom(ctx, pid); err != nil {
+		return none, err
 	}
 	return record, t.send(ctx, func(b *pgx.Batch) {
 		if c.Object != (ledger.Digest{}) {
