@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/wire"
@@ -60,16 +61,18 @@ func Result(values ...[]byte) (Resolution, error) {
 
 // Failure says that the method returned an error with a text. If declared is set, the
 // error also matches the declared error of that name, such as "ErrDeclined". Fields,
-// which may be nil, is the JSON of a declared error type.
+// which may be nil, is the JSON of a declared error type. If the error is a pointer to
+// that type, the name starts with a star: "*LimitError".
 func Failure(text, declared string, fields []byte) (Resolution, error) {
 	if text == "" {
 		return Resolution{}, errors.New("the error has no text")
 	}
 	p := wire.AfterRun(wire.MethodError, text)
+	name, pointer := strings.CutPrefix(declared, "*")
 	if declared != "" {
-		p.Status, p.Errors = http.StatusBadRequest, []wire.Declared{{Name: declared}}
+		p.Status, p.Errors = http.StatusBadRequest, []wire.Declared{{Name: name, Pointer: pointer}}
 	}
-	if fields != nil {
+	if fields != nil || pointer {
 		if declared == "" {
 			return Resolution{}, errors.New("the error has fields, and no declared type")
 		}
