@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/dogen/dogen/cmd/dogen/internal/breaking"
+	"github.com/dogen/dogen/internal/gen/shape"
 )
 
 // edit matches «old|new».
@@ -133,5 +136,19 @@ func TestCases(t *testing.T) {
 				t.Errorf("nothing is reported, but: %v", v.harmed)
 			}
 		})
+	}
+}
+
+// Not every Go can compile a struct that holds other members, so this makes no calls.
+func TestOtherMembers(t *testing.T) {
+	version := func(rest *shape.Type) breaking.Version {
+		method := shape.Method{Name: "Get", Results: []shape.Value{{Type: &shape.Type{Kind: shape.Struct, Rest: rest}}}}
+		return breaking.Version{API: &shape.API{Services: []shape.Service{{Name: "shop.S", Methods: []shape.Method{method}}}}}
+	}
+	for rule, rest := range map[string]*shape.Type{"member-gone": nil, "type-changed": {Kind: shape.Bool}} {
+		findings, err := breaking.Compare(version(&shape.Type{Kind: shape.String}), version(rest))
+		if err != nil || len(findings) != 1 || findings[0].Rule != rule {
+			t.Errorf("got %+v, %v; want %s", findings, err, rule)
+		}
 	}
 }

@@ -62,6 +62,11 @@ func (w *walk) encodings(b, a *shape.Type, what string, at place) {
 		w.typeChanged(change, at)
 	case b.Kind == shape.Struct:
 		w.members(b.Fields, a.Fields, what, at)
+		if b.Rest != nil && a.Rest != nil {
+			w.types(b.Rest, a.Rest, "any other member of "+what, at)
+		} else if b.Rest != nil {
+			w.memberGone("the field that holds the other members of "+what, at)
+		}
 	case b.Kind == shape.Map:
 		w.types(b.Key, a.Key, "a key of "+what, at)
 		w.types(b.Elem, a.Elem, "an element of "+what, at)
