@@ -108,7 +108,7 @@ var scenes = map[string]scene{
 		c.note(c.object("Zoë / 1").Charge(ctx, 5, ""))
 		c.note(c.object("ann").Charge(ctx, 7, ""))
 	}},
-	"a cycle of objects": {calls: func(ctx context.Context, c *caller) {
+	"a call from an object of the same name on another server": {calls: func(ctx context.Context, c *caller) {
 		outer := NewFrozenTillObjects(func(context.Context, string) (FrozenTill, error) {
 			return &till{within: func(ctx context.Context) { c.note(c.object("ann").Charge(do.WithKey(ctx, "k"), 5, "")) }}, nil
 		}, ledger.NewMemory())

@@ -104,11 +104,17 @@ func checkHead(t *testing.T, got, want message) {
 		t.Errorf("got %s, want %s", got.Line, want.Line)
 	}
 	for _, name := range slices.AppendSeq(slices.Clone(firstHeaders), maps.Keys(want.Header)) {
+		if name == wire.HeaderChain && chainLink.MatchString(got.Header[name]) && chainLink.MatchString(want.Header[name]) {
+			continue
+		}
 		if got.Header[name] != want.Header[name] {
 			t.Errorf("%s: %s is %q, want %q", want.Line, name, got.Header[name], want.Header[name])
 		}
 	}
 }
+
+// chainLink is the form of an object in Do-Chain. Its value differs for each server.
+var chainLink = regexp.MustCompile(`^[0-9a-f]{16}$`)
 
 var firstHeaders = strings.Fields(`Idempotency-Key Idempotent-Replayed Retry-After Do-Age Do-Chain Do-Chosen
 	Do-Code Do-Deadline Do-Handler Do-No-Retry Do-Object Do-Stamp Do-Version`)
