@@ -28,6 +28,7 @@ const (
 
 	// What matters to a transactional method.
 	writesDatabase
+	writesHandle // through an interface, which may hold a pool or a transaction
 	usesTransaction
 )
 

@@ -32,9 +32,10 @@ type scan struct {
 // A use is a place in a function that may have effects.
 type use struct {
 	pos     token.Pos
-	own     *effect      // of the language or of a curated name
-	helper  types.Object // otherwise
-	ordered bool         // the order of its result does not matter
+	call    *ast.CallExpr // if the use is a call
+	own     *effect       // of the language or of a curated name
+	helper  types.Object  // otherwise
+	ordered bool          // the order of its result does not matter
 }
 
 // traceEffects works out the effects of every function, and exports them.
@@ -97,7 +98,7 @@ func (c *checker) effectsOf(u use) (effects []effect) {
 			effects = append(effects, effect{e.Kind, append([]string{shortName(u.helper)}, e.Chain...)})
 		}
 	}
-	return slices.DeleteFunc(effects, func(e effect) bool {
+	return slices.DeleteFunc(c.through(u, effects), func(e effect) bool {
 		return u.ordered && e.Kind == mapOrder || e.Kind == writesDatabase && c.runsAfterCommit(u.pos)
 	})
 }

@@ -116,7 +116,13 @@ func (sc *scanner) name(e ast.Expr, stack []ast.Node) {
 	if kind, listed := curatedEffect(obj); listed {
 		sc.own(e.Pos(), kind, shortName(obj), kind == mapOrder && sc.orderIsLost(e, stack))
 	} else if underlies[*types.Signature](obj.Type()) {
-		sc.scan.uses = append(sc.scan.uses, use{pos: e.Pos(), helper: obj, ordered: sc.orderIsLost(e, stack)})
+		u := use{pos: e.Pos(), helper: obj, ordered: sc.orderIsLost(e, stack)}
+		if len(stack) > 0 {
+			if call, ok := stack[len(stack)-1].(*ast.CallExpr); ok && call.Fun == e {
+				u.call = call
+			}
+		}
+		sc.scan.uses = append(sc.scan.uses, u)
 	}
 }
 

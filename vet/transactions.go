@@ -19,9 +19,11 @@ var pools = map[string][]string{
 }
 
 var (
-	writingMethod = regexp.MustCompile(`^((Must|Named)?Exec|(Must)?Begin|CopyFrom|SendBatch)`)
-	readingSQL    = regexp.MustCompile(`(?i)^\s*(select|show|explain|values)\b`)
-	writingSQL    = regexp.MustCompile(`(?is)^\s*(with\b.*[\s()])?(insert|update|delete|replace|merge)\s`)
+	statementMethod = regexp.MustCompile(`Exec|Query|Begin|^Get|^Select|CopyFrom|SendBatch`)
+	gormWrite       = regexp.MustCompile(`^(Create|FirstOrCreate|Save|Update|Delete|Exec|Transaction|Begin)`)
+	writingMethod   = regexp.MustCompile(`^((Must|Named)?Exec|(Must)?Begin|CopyFrom|SendBatch)`)
+	readingSQL      = regexp.MustCompile(`(?i)^(\s|--[^\n]*\n)*(select|show|explain|values)\b`)
+	writingSQL      = regexp.MustCompile(`(?is)^(\s|--[^\n]*\n)*(with\b.*[\s()])?(insert|update|delete|replace|merge)\s`)
 )
 
 // isTx reports whether a call returns the transaction of the method being served.
@@ -34,25 +36,112 @@ func (x *index) isTx(e ast.Expr) bool {
 	return isBelow(path, ledgerPath) && name == "Tx"
 }
 
-// writesThroughPool reports whether a call changes a database through a pool or a
-// connection. A statement that is a constant settles that, and else the method's name.
-func (x *index) writesThroughPool(call *ast.CallExpr) bool {
-	fn := x.callee(call)
-	if fn == nil || ownerOf(fn) == nil {
+func isPool(t types.Type) bool {
+	name := typeName(t)
+	if name == nil {
 		return false
 	}
-	if path, owner := nameOf(ownerOf(fn)); !slices.Contains(pools[path], owner) {
+	path, owner := nameOf(name)
+	return slices.Contains(pools[path], owner)
+}
+
+// databaseEffect returns what a call itself does to a database, which may be harmless.
+func (c *checker) databaseEffect(call *ast.CallExpr) effectKind {
+	fn, receiver := c.callee(call), c.receiverOf(call.Fun)
+	switch {
+	case c.isTx(call):
+		return usesTransaction
+	case fn == nil || receiver == nil || ownerOf(fn) == nil:
+	case isPool(ownerOf(fn).Type()) && c.isWrite(call):
+		return writesDatabase
+	case types.IsInterface(ownerOf(fn).Type()) && c.isWrite(call):
+		return writesHandle
+	case shortName(ownerOf(fn)) == "gorm.DB" && gormWrite.MatchString(fn.Name()):
+		for chained, ok := receiver.(*ast.CallExpr); ok; chained, ok = receiver.(*ast.CallExpr) {
+			if receiver = c.receiverOf(chained.Fun); receiver == nil || !types.Identical(c.info.TypeOf(receiver), c.info.TypeOf(chained)) {
+				return harmless
+			}
+		}
+		if root := c.placeOf(receiver).root; root != nil && outlives(root) { // so it is not bound to this call's transaction
+			return writesDatabase
+		}
+	}
+	return harmless
+}
+
+// A handle is what a call is given to reach a database. The greatest counts.
+type handle int
+
+const (
+	noHandle handle = iota
+	aPool
+	aTransaction
+)
+
+// handleOf returns what the operands of a call are made from. Those of q.Insert(ctx)
+// are made from a pool if q is sqlc's New(pool).
+func (c *checker) handleOf(call *ast.CallExpr) (found handle) {
+	seen := map[ast.Expr]bool{}
+	var visit func(e ast.Expr)
+	visit = func(e ast.Expr) {
+		if e == nil || seen[e] || isContext(c.info.TypeOf(e)) {
+			return
+		}
+		seen[e] = true
+		if name := typeName(c.info.TypeOf(e)); c.isTx(e) || name != nil && name.Name() == "Tx" {
+			found = aTransaction
+		} else if isPool(c.info.TypeOf(e)) {
+			found = max(found, aPool)
+		} else if made, ok := e.(*ast.CallExpr); ok {
+			for _, operand := range c.operands(made) {
+				visit(operand)
+			}
+		} else if v := c.variable(e); v != nil && (!v.IsField() || !types.IsInterface(v.Type())) { // such a field may hold either, as in sqlc's Queries
+			for _, value := range c.valuesOf(v, e, false) {
+				visit(value)
+			}
+		}
+	}
+	for _, operand := range c.operands(call) {
+		if !isBasic(c.info.TypeOf(operand), types.IsConstType) {
+			visit(operand)
+		}
+	}
+	return found
+}
+
+// through returns a helper's effects as they are for a use, which may settle what
+// the helper's handle is.
+func (c *checker) through(u use, effects []effect) []effect {
+	i := slices.IndexFunc(effects, func(e effect) bool { return e.Kind == writesHandle })
+	if i < 0 || u.call == nil {
+		return effects
+	}
+	switch c.handleOf(u.call) {
+	case aPool:
+		effects[i].Kind = writesDatabase
+	case aTransaction:
+		effects = slices.Delete(effects, i, i+1)
+	}
+	return effects
+}
+
+// isWrite reports whether a call of a database's method changes data. A statement that
+// is a constant settles that, and else the name of a pool's method.
+func (x *index) isWrite(call *ast.CallExpr) bool {
+	fn := x.callee(call)
+	if !statementMethod.MatchString(fn.Name()) {
 		return false
 	}
 	for _, arg := range call.Args {
 		if isBasic(x.info.TypeOf(arg), types.IsString) {
 			if query := x.text(arg); readingSQL.MatchString(query) || writingSQL.MatchString(query) {
-				return writingSQL.MatchString(query) && !strings.HasPrefix(fn.Name(), "Prepare")
+				return writingSQL.MatchString(query)
 			}
 			break
 		}
 	}
-	return writingMethod.MatchString(fn.Name())
+	return writingMethod.MatchString(fn.Name()) && isPool(ownerOf(fn).Type())
 }
 
 // text returns the value of a string constant, or of a variable that only holds one.
@@ -65,18 +154,16 @@ func (x *index) text(e ast.Expr) string {
 
 // database notes a use of the call's transaction, or a write that passes it by.
 func (sc *scanner) database(call *ast.CallExpr) {
-	kind := usesTransaction
-	if !sc.isTx(call) {
-		if kind = writesDatabase; !sc.writesThroughPool(call) {
-			return
-		}
+	kind := sc.databaseEffect(call)
+	if kind == harmless {
+		return
 	}
 	for n := range ast.Preorder(sc.body) {
 		if tested := sc.comparedWithNil(n); tested != nil && sc.isTx(sc.definition(tested)) {
 			return // the function is written to work with a transaction and without
 		}
 	}
-	sc.own(call.Pos(), kind, shortName(sc.callee(call)), false)
+	sc.scan.uses = append(sc.scan.uses, use{pos: call.Pos(), call: call, own: &effect{kind, []string{shortName(sc.callee(call))}}})
 }
 
 // runsAfterCommit reports whether pos is in work that is put off until the

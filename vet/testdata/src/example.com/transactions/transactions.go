@@ -5,6 +5,8 @@ import (
 	"database/sql"
 
 	_ "example.com/services"
+	"example.com/queries"
+	"gorm.io/gorm"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/dogen/dogen/runtime/ledger"
 	"github.com/dogen/dogen/runtime/ledger/postgres"
@@ -49,5 +51,30 @@ func (b books) Read(ctx context.Context) error { // want Read:"effects"
 
 	b.audit("")
 	b.either(ctx)
+	return nil
+}
+
+type mapped struct {
+	queries *queries.Queries
+	orm     *gorm.DB
+}
+
+func newMapped(db *sql.DB) mapped { return mapped{queries: queries.New(db)} }
+
+func (m mapped) bound(context.Context) *gorm.DB { return nil }
+
+func add(ctx context.Context, q *queries.Queries) { q.Add(ctx) }
+
+func (m mapped) Post(ctx context.Context) error { // want Post:"effects"
+	m.queries.Add(ctx)               // want `beside its transaction \(queries.Queries.Add -> queries.DBTX.ExecContext\)`
+	add(ctx, m.queries)              // want `beside`
+	m.orm.WithContext(ctx).Delete(1) // want `\(gorm.DB.Delete\)`
+
+	m.queries.Count(ctx)
+	inTx := m.queries.WithTx(ledger.Tx(ctx))
+	inTx.Add(ctx)
+	add(ctx, inTx)
+	queries.New(ledger.Tx(ctx)).Add(ctx)
+	m.bound(ctx).Delete(1)
 	return nil
 }
