@@ -75,7 +75,7 @@ func (w *writer) name(prefix string) string {
 func (w *writer) list(n int, item func() string) string {
 	var b strings.Builder
 	for range w.IntN(n + 1) {
-		if !w.edits() && !w.edits() {
+		if w.inEdit || w.IntN(11) > 0 {
 			b.WriteString(item())
 			continue
 		}
