@@ -51,7 +51,7 @@ func (c *checker) databaseEffect(call *ast.CallExpr) effectKind {
 	switch {
 	case c.isTx(call):
 		return usesTransaction
-	case fn == nil || receiver == nil || ownerOf(fn) == nil:
+	case fn == nil || fn.Pkg() == nil || receiver == nil || ownerOf(fn) == nil:
 	case isPool(ownerOf(fn).Type()) && c.isWrite(call):
 		return writesDatabase
 	case types.IsInterface(ownerOf(fn).Type()) && c.isWrite(call):

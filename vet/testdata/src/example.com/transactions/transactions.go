@@ -78,3 +78,6 @@ func (m mapped) Post(ctx context.Context) error { // want Post:"effects"
 	m.bound(ctx).Delete(1)
 	return nil
 }
+
+// The method of error belongs to no package.
+func text(err error) string { return err.Error() }
