@@ -36,6 +36,7 @@ Directives:
   //do:retry key=value...     interface, method  the policy; bare, the defaults
   //do:retryable [false]      interface, method  idempotent: it may run again
   //do:transactional [false]  interface, method  its record and SQL commit together
+    or isolation=serializable                    or repeatableRead, or readCommitted
   //do:key in.OrderID         method             this value is the idempotency key
   //do:errors fs.ErrNotExist  interface          more errors that keep their identity
   //do:vouch sdk.Order.Extra  interface          this type or field is not checked
