@@ -15,8 +15,7 @@ type Inspector interface {
 	// Status sums up the store. It may read every record.
 	Status(ctx context.Context) (Status, error)
 
-	// Leased returns up to limit records that are [Running] or [Abandoned], oldest
-	// first. It leaves out fences.
+	// Leased returns up to limit records that are [Running] or [Abandoned], oldest first.
 	Leased(ctx context.Context, limit int) ([]Entry, error)
 
 	// Lookup returns the record with an ID. If there is none, the state is zero.

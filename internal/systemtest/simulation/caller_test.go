@@ -18,6 +18,8 @@ type key struct {
 	replies []*arrival // all that a server answered, whether or not a stub heard
 	// stranded says that a claim was left with no process to free it.
 	stranded bool
+
+	settlements []*settlement
 }
 
 // A call is one use of a stub.
@@ -27,6 +29,9 @@ type call struct {
 	amount     int
 	maxRetries int
 	timeout    time.Duration
+	link       *link
+	skew       time.Duration // of the link when the call ended
+	redoOf     *call         // the call that was settled as not run, if this is its redo
 
 	began, ended time.Time
 	mustEnd      time.Time // when its context ends; zero for never
@@ -68,6 +73,10 @@ func (w *world) planKey() {
 
 func (w *world) call(c *call) {
 	k, l := c.key, pick(w, w.links...)
+	if c.redoOf != nil {
+		l = c.redoOf.link
+	}
+	c.link = l
 	c.began, c.amount, k.calls = time.Now(), 1, append(k.calls, c)
 	c.maxRetries, c.timeout = pick(w, 0, 1, 4, 4, 10), pick(w, 500*time.Millisecond, 10*time.Second, time.Minute)
 	opts := []do.ClientOption{do.MaxRetries(c.maxRetries), do.Timeout(c.timeout), do.Backoff(pick(w, 10*time.Millisecond, 500*time.Millisecond), 2*time.Second)}
@@ -97,12 +106,17 @@ func (w *world) call(c *call) {
 		l.skew = -pick(w, w.long(), w.long(), w.upTo(48*time.Hour)).Truncate(time.Microsecond)
 	}
 
+	if c.redoOf != nil {
+		ctx = do.Redo(ctx, ticketOf(c.redoOf))
+	}
 	var result string
 	var err error
 	stub := w.newStub(c, l.transport, opts)
 	w.unlocked(func() { result, err = k.method.call(stub, ctx, k.chosen, c.amount) })
 	c.result, c.err, c.ended = result, err, time.Now()
 	w.note(k, "%v returns %q, %v", c, result, err)
+	c.skew = l.skew
+	w.settleUnknown(c)
 }
 
 // callAfterFaults checks that the faults have left nothing behind. Each method works,
@@ -110,7 +124,7 @@ func (w *world) call(c *call) {
 func (w *world) callAfterFaults() {
 	var keys []*key
 	for _, k := range w.keys {
-		if k.chosen != "" && len(k.runs) == 0 && !k.stranded {
+		if k.chosen != "" && len(k.runs) == 0 && !k.stranded && len(k.settlements) == 0 {
 			keys = append(keys, k)
 			w.seen[usedAfterAll]++
 		}

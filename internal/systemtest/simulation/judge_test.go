@@ -75,6 +75,7 @@ func (w *world) judge() {
 		} else {
 			w.judgeRuns(k)
 			w.judgeReplies(k)
+			w.judgeSettlements(k)
 		}
 		for _, c := range k.calls {
 			w.judgeAttempts(c)

@@ -39,7 +39,7 @@ func (w *world) limitOn(first, second *run) limit {
 	// A record is claimed between the arrival and the run.
 	expired := second.began.Sub(earlier(first.arrived, second.arrived)) > kept
 
-	if second.call != c {
+	if second.call.origin() != c.origin() {
 		switch {
 		case restarted:
 			return lostKey
@@ -48,12 +48,14 @@ func (w *world) limitOn(first, second *run) limit {
 		}
 		return ""
 	}
-	wasRepeated := slices.ContainsFunc(c.attempts, func(a *attempt) bool { return a.repeated })
+	wasRepeated := slices.ContainsFunc(slices.Concat(c.attempts, second.call.attempts), func(a *attempt) bool { return a.repeated })
 	// The link is slow if the request was longer on its way than the call was old at the restart.
 	slow := second.began.Sub(second.sent) > second.process.store.born.Sub(earlier(first.sent, second.sent))
 	switch {
 	case wasRepeated && (restarted || w.storage == cramped && c.key.chosen == ""):
 		return memoryProxy
+	case second.call.outranLedger(restarted, expired):
+		return fastTicket
 	case restarted && second.fast && slow:
 		return fastAndSlow
 	case expired && first.attempt != second.attempt && (restampedAfterRepeat(first.attempt, second.attempt) || restampedAfterRepeat(second.attempt, first.attempt)):

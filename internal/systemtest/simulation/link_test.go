@@ -117,6 +117,9 @@ func (l *link) Send(ctx context.Context, sent *do.Attempt) (*do.Reply, error) {
 func (l *link) begin(c *call, sent *do.Attempt) *attempt {
 	a := &attempt{call: c, number: len(c.attempts) + 1, sent: time.Now(), original: *sent, answers: make(chan answer, 1)}
 	a.stamp = sent.Stamp.Add(l.skew)
+	if c.redoOf != nil {
+		a.stamp = sent.Stamp // it comes from the ticket, which has the wrong clock in it already
+	}
 	a.fast = a.stamp.After(a.sent)
 	if a.number > 1 {
 		// A stamp that the stub keeps does not move when the clock jumps.

@@ -148,7 +148,7 @@ func (p *process) Claim(ctx context.Context, c ledger.Claim) (ledger.Record, err
 		if record, err = p.store.Claim(ctx, c); err == nil {
 			p.seen["ledger answers "+record.State.String()]++
 		}
-		if record.State == ledger.Yours {
+		if record.State == ledger.Yours && !ledger.IsFence(c.Fingerprint) {
 			p.claims[c.Owner] = k
 		}
 		return err

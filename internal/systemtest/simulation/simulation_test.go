@@ -59,6 +59,7 @@ func TestSimulation(t *testing.T) {
 func mustSee() []string {
 	list := []string{string(strict), string(memory), string(cramped), fenced, contextEnded, takenOver, replayed, staleInDoubt, restamped, usedAfterAll}
 	list = append(list, bothVersions, heldToOne, bothKeys)
+	list = append(list, mustSettle...)
 	for _, f := range allFaults {
 		list = append(list, string(f))
 	}

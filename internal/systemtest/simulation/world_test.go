@@ -43,6 +43,7 @@ type world struct {
 	servers                  []*process // the latest in each place
 	links                    []*link
 	deploy                   *deploy // nil unless two versions run side by side
+	recovery                 *link   // nil unless callers settle; its clock is right
 
 	keys  []*key
 	calls int
@@ -101,6 +102,7 @@ func (w *world) build() {
 	w.seen[string(w.storage)]++
 	w.note(nil, "%s; random keys are kept %v, chosen keys %v", w.storage, w.keepsRandom, w.keepsChosen)
 	w.startDeploy()
+	w.startSettling()
 	places := 1
 	if w.storage == strict {
 		w.shared, places = w.newStore(), 3

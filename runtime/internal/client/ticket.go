@@ -113,9 +113,10 @@ func (t *Transport) Settle(ctx context.Context, info message.Target, c retry.Cal
 		}
 	}
 	if e.InDoubt = !e.Answered; last.Code == wire.NotRun {
-		e.Answered, e.First, e.Last, ticket.Redo = false, nil, last.Err, max(last.Redo, ticket.Redo)
+		e.Answered, e.Last, ticket.Redo = false, last.Err, max(last.Redo, ticket.Redo)
 	}
-	e.Ticket = ticket.Encode()
+	// Only the last answer counts: an earlier "forgotten" may be due to a wrong clock.
+	e.Ticket, e.First = ticket.Encode(), nil
 	return e
 }
 

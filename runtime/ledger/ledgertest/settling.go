@@ -126,9 +126,7 @@ func inspector(s *suite) {
 	s.await("a record whose lease is not renewed", abandoned, ledger.Abandoned)
 	running, finished, taken := labelled(long), labelled(long), s.create(newClaim(0))
 	s.ok("Finish", s.next().Finish(s.ctx(), finished, []byte("paid")))
-	leasedFence := fenceFor(newClaim(0))
-	leasedFence.Lease = long
-	s.create(leasedFence)
+	s.create(fenceFor(newClaim(0)))
 	s.create(fenceFor(newClaim(0)))
 
 	wantEntry := func(e ledger.Entry, c ledger.Claim, state ledger.State, label, outcome string) {

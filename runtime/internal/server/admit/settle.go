@@ -27,14 +27,9 @@ import (
 //
 // A late attempt claims the record that it was sent for, and meets a fence.
 
-const (
-	// maxSettleWait is how long one settle waits for a running call. It is below the
-	// time for which proxies commonly let a request be silent. A settler asks again.
-	maxSettleWait = 20 * time.Second
-
-	// fenceLease keeps a fence that cannot be dated as late as its call's stamp.
-	fenceLease = 24 * time.Hour
-)
+// maxSettleWait is how long one settle waits for a running call. It is below the time
+// for which proxies commonly let a request be silent. A settler asks again.
+const maxSettleWait = 20 * time.Second
 
 // A Settlement asks what became of a call.
 type Settlement struct {
@@ -91,8 +86,10 @@ func (a *Admitter) findOrFence(ctx context.Context, s *Settlement) (last ledger.
 		case record.State == ledger.Stale && n > s.Redo:
 			return last, n - 1, nil
 		case record.State == ledger.Stale:
-			// The fence may have expired before the record of the redo that followed it.
-			if next, err := a.look(ctx, wire.RedoID(s.Claim.ID, n+1)); err != nil || next.State == ledger.Stale {
+			// The fence may have expired before the record of the redo that followed it. But
+			// under a chosen key a fence there may be another call's, and proves nothing.
+			next, err := a.look(ctx, wire.RedoID(s.Claim.ID, n+1))
+			if err != nil || next.State == ledger.Stale || s.Claim.Chosen && isFence(next) {
 				return record, n, err
 			}
 		case !isFence(record):
@@ -137,7 +134,9 @@ func (a *Admitter) claimForGood(ctx context.Context, c ledger.Claim) (ledger.Rec
 	if err != nil || !isAhead(c, record) {
 		return record, err
 	}
-	c.Stamp, c.Lease = record.Now, fenceLease
+	// No attempt with that stamp can have run yet, but one may when its time comes. A
+	// record cannot be dated so late, so it is of the kind that is kept longer.
+	c.Stamp, c.Chosen = record.Now, true
 	return a.ask(ctx, c)
 }
 
