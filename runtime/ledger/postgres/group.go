@@ -22,6 +22,7 @@ func (l *Ledger) commit(ctx context.Context, take func() []*sqlstore.Write, alon
 	once := func(term *failover.Term, lockWait time.Duration) error {
 		return l.update(ctx, term, func(b *pgx.Batch) {
 			g := group{ledger: l, batch: b, setup: l.setupArgs(lockWait, l.core.Timeout)}
+			g.style.labels = l.missing[labelColumn] == nil
 			g.queue(take())
 		})
 	}
@@ -85,7 +86,8 @@ func (g *group) queueClaims(claims []*sqlstore.Write) {
 	slices.SortFunc(claims, func(a, b *sqlstore.Write) int { return bytes.Compare(id(a), id(b)) })
 	fingerprints := values(g, claims, func(w *sqlstore.Write) []byte { return w.Claim.Fingerprint[:] })
 	locks := values(g, claims, func(w *sqlstore.Write) int64 { return g.ledger.lockOf(w.Claim.ID) })
-	g.queueWithSetup(insertRecords, values(g, claims, id), fingerprints, values(g, claims, owner), values(g, claims, chosen), values(g, claims, stamp), values(g, claims, lease), locks).
+	labels := values(g, claims, func(w *sqlstore.Write) string { return w.Claim.Label })
+	g.queueWithSetup(insertRecords, values(g, claims, id), fingerprints, values(g, claims, owner), values(g, claims, chosen), values(g, claims, stamp), values(g, claims, lease), locks, labels).
 		Query(g.each(func(w *sqlstore.Write) { w.Record = sqlstore.Created(w.Claim) }))
 
 	stamped := slices.DeleteFunc(claims, func(w *sqlstore.Write) bool { return w.Claim.Stamp.IsZero() })

@@ -44,6 +44,8 @@ type Ledger struct {
 	lockSpace int32
 	guard     *failover.Guard
 	missing   sqlstore.Missing
+	// existing says that the ledger came from [OpenExisting].
+	existing bool
 }
 
 var _ ledger.Transactor = (*Ledger)(nil)
@@ -55,6 +57,10 @@ var _ ledger.Transactor = (*Ledger)(nil)
 // runs 16 transactional methods at once and which you may resize. Both pools
 // connect only to a server that takes writes, and renew each connection after 5 minutes.
 func Open(ctx context.Context, dsn string, opts ...ledger.Option) (*Ledger, error) {
+	return open(ctx, dsn, false, opts)
+}
+
+func open(ctx context.Context, dsn string, existing bool, opts []ledger.Option) (*Ledger, error) {
 	config, err := pgx.ParseConfig(dsn)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, pgdsn.Redact(err))
@@ -69,7 +75,7 @@ func Open(ctx context.Context, dsn string, opts ...ledger.Option) (*Ledger, erro
 		db.SetConnMaxLifetime(connLifetime)
 		return db
 	}
-	l := &Ledger{db: pool(20), ledgerDB: pool(4)}
+	l := &Ledger{db: pool(20), ledgerDB: pool(4), existing: existing}
 	if err := l.start(ctx, opts); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), l.db.Close(), l.ledgerDB.Close())
 	}
@@ -111,6 +117,9 @@ func (l *Ledger) start(ctx context.Context, opts []ledger.Option) error {
 		IsConflict:  isConflict,
 		Commit:      l.commit,
 	})
+	if l.existing {
+		return nil
+	}
 	if err := l.guard.Start(ctx); err != nil {
 		l.core.Close()
 		return err

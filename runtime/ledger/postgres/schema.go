@@ -26,7 +26,7 @@ func Schema() string { return schema + Migration() }
 // earlier releases go on working.
 func Migration() string { return additions.SQL() }
 
-var additions = sqlstore.Additions{lineageTable}
+var additions = sqlstore.Additions{lineageTable, labelColumn}
 
 // prepare checks the driver and the tables, and creates what is missing.
 func (l *Ledger) prepare(ctx context.Context) error {
@@ -38,25 +38,29 @@ func (l *Ledger) prepare(ctx context.Context) error {
 	if err := sqlstore.Raw(conn, func(*stdlib.Conn) error { return nil }); err != nil {
 		return fmt.Errorf("%w; use github.com/jackc/pgx/v5/stdlib", err)
 	}
-	namespace, err := prepareTables(ctx, conn)
+	namespace, err := prepareTables(ctx, conn, l.existing)
 	if err != nil {
 		return err
 	}
 	l.lockSpace = int32(crc32.ChecksumIEEE([]byte("dogen "+namespace))>>1 | 1<<30)
-	l.missing, err = additions.Ensure(ctx, conn, "postgres.Migration", func(addition string) error {
+	create := func(addition string) error {
 		// An addition goes beside the other tables, wherever search_path found those. Calls
 		// queue behind a statement that waits to alter a table, so it must not wait long.
 		_, err := conn.ExecContext(ctx, "SELECT "+durable+`, set_config('lock_timeout', '2s', true),
 			set_config('search_path', relnamespace::regnamespace::text, true) FROM pg_class WHERE oid = to_regclass('dogen_format');
 `+addition)
 		return err
-	})
+	}
+	if l.existing {
+		create = nil
+	}
+	l.missing, err = additions.Ensure(ctx, conn, "postgres.Migration", create)
 	return err
 }
 
 // prepareTables creates the tables or checks them, and returns the name of the
 // PostgreSQL schema that they are in.
-func prepareTables(ctx context.Context, conn *sql.Conn) (string, error) {
+func prepareTables(ctx context.Context, conn *sql.Conn, existing bool) (string, error) {
 	var namespace sql.NullString
 	find := func() error {
 		return conn.QueryRowContext(ctx,
@@ -64,6 +68,9 @@ func prepareTables(ctx context.Context, conn *sql.Conn) (string, error) {
 	}
 	if err := find(); err != nil {
 		return "", err
+	}
+	if !namespace.Valid && existing {
+		return "", sqlstore.ErrNoLedger
 	}
 	if !namespace.Valid {
 		// One message is one transaction. Of replicas that start at once, all but

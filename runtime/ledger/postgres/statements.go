@@ -5,13 +5,28 @@ import "fmt"
 // A paramStyle says how a group's values are passed to a statement: as an array
 // for each parameter, or as plain values if there is a single write. Unpacking
 // arrays would make a single write slower than it is with no grouping at all.
-type paramStyle struct{ single bool }
+type paramStyle struct {
+	single bool
+	labels bool // dogen_records has the column label
+}
 
-// A statement has its SQL text in both parameter styles.
+// A statement has its SQL text in every style.
 type statement map[paramStyle]string
 
 func newStatement(text func(paramStyle) string) statement {
-	return statement{{single: true}: text(paramStyle{single: true}), {}: text(paramStyle{})}
+	s := statement{}
+	for _, style := range []paramStyle{{}, {single: true}, {labels: true}, {single: true, labels: true}} {
+		s[style] = text(style)
+	}
+	return s
+}
+
+// label returns sql if there is a column for labels.
+func (f paramStyle) label(sql string) string {
+	if f.labels {
+		return sql
+	}
+	return ""
 }
 
 func (f paramStyle) param(n int, sqlType, array string) string {
@@ -47,12 +62,12 @@ func (f paramStyle) setup(n int) string {
 // it.
 var insertRecords = newStatement(func(f paramStyle) string {
 	return `
-INSERT INTO dogen_records (id, fingerprint, owner, chosen, date, lease)
-SELECT id, fingerprint, owner, chosen, greatest(` + now + `, stamp), ` + now + ` + nullif(lease, 0)
+INSERT INTO dogen_records (id, fingerprint, owner, chosen, date, lease` + f.label(", label") + `)
+SELECT id, fingerprint, owner, chosen, greatest(` + now + `, stamp), ` + now + ` + nullif(lease, 0)` + f.label(", nullif(label, '')") + `
 FROM (SELECT ` + f.column(1, "bytea") + `, ` + f.column(2, "bytea") + `, ` + f.column(3, "bigint") + `, ` + f.column(4, "boolean") + `,
-	` + f.column(5, "bigint") + `, ` + f.column(6, "bigint") + `, ` + f.column(7, "bigint") + `
-) AS claims (id, fingerprint, owner, chosen, stamp, lease, lock)
-WHERE pg_try_advisory_xact_lock_shared(lock)` + f.setup(8) + `
+	` + f.column(5, "bigint") + `, ` + f.column(6, "bigint") + `, ` + f.column(7, "bigint") + `, ` + f.column(8, "text") + `
+) AS claims (id, fingerprint, owner, chosen, stamp, lease, lock, label)
+WHERE pg_try_advisory_xact_lock_shared(lock)` + f.setup(9) + `
 ON CONFLICT DO NOTHING RETURNING id`
 })
 
@@ -78,6 +93,7 @@ var changeRecords = newStatement(func(f paramStyle) string {
 	owner, lease, outcome := f.valueForRow(2, "bigint"), f.valueForRow(3, "bigint"), f.valueForRow(4, "bytea")
 	return `
 UPDATE dogen_records SET lease = CASE WHEN ` + outcome + ` IS NULL THEN ` + now + ` + ` + lease + ` END, outcome = coalesce(outcome, ` + outcome + `)
+` + f.label(", label = CASE WHEN "+outcome+" IS NULL THEN label END") + `
 WHERE ` + f.ids() + ` AND owner = ` + owner + ` AND (outcome IS NULL OR ` + outcome + ` IS NOT NULL)` + f.setup(5) + `
 RETURNING id`
 })
