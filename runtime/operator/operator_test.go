@@ -87,7 +87,7 @@ func TestResolve(t *testing.T) {
 func TestListShowsKeysOnlyByOption(t *testing.T) {
 	for want, opts := range map[string][]do.ServerOption{"": nil, key: {do.LabelKeys()}} {
 		fakeclock.Test(t, func(t *testing.T) {
-			store, _, _ := abandon(t, opts...)
+			store, _, _ := abandon(t, opts...) //do:ignore each turn has a ledger of its own
 			calls := must(operator.List(t.Context(), store, 10))
 			if len(calls) != 1 || calls[0].Name != (operator.Name{Service: "probe.Probe", Method: "Stored", Key: want}) || calls[0].State != operator.Running || calls[0].Age != time.Second {
 				t.Errorf("got %+v", calls)

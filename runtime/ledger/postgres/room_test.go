@@ -48,7 +48,7 @@ func onEachPool(t *testing.T, test func(*testing.T, *postgres.Ledger)) {
 func untilRun(t *testing.T, call func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
-	for err = call(ctx); errors.Is(err, do.ErrOverloaded); { //do:ignore it did not run
+	for err = call(ctx); errors.Is(err, do.ErrOverloaded); {
 		err = call(ctx)
 	}
 	return err

@@ -56,7 +56,7 @@ func Endings(t *testing.T, l ledger.Ledger, db *sql.DB) {
 			})
 			return c.end()
 		})
-		for range 2 { //do:ignore the second call is the replay
+		for range 2 { // the second call is the replay
 			err := bank.Pay(do.WithKey(t.Context(), c.name))
 			if c.runs == 1 && !errors.Is(err, c.end()) || c.runs == 2 && err == nil {
 				t.Errorf("%s: the caller got %v", c.name, err)
