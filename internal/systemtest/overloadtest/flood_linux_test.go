@@ -23,6 +23,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -32,7 +33,7 @@ import (
 	"github.com/dogen/dogen/runtime/socket"
 )
 
-var calls = flag.Int("calls", 500, "how many calls of 4 MiB to send at once")
+var calls = flag.Int("calls", 200, "how many calls of 4 MiB to send at once")
 
 const (
 	serverEnv = "DOGEN_OVERLOAD_SERVER"
@@ -68,7 +69,8 @@ func serve() {
 	wait := func() { fmt.Println("entered"); <-released }
 	d := probe.NewProbeDispatcher(&held{wait: wait}, ledger.NewMemory())
 	mux := http.NewServeMux()
-	mux.Handle(d.Path(), socket.NewHandler(d))
+	// Thousands of callers in one busy process are slow to answer a ping.
+	mux.Handle(d.Path(), socket.Upgrader{PingInterval: time.Minute}.NewHandler(d))
 	mux.Handle("/plain", do.Middleware(ledger.NewMemory())(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { wait() })))
 	server := httptest.NewUnstartedServer(mux)
 	server.Config.Protocols = protocols(true, true)

@@ -75,6 +75,7 @@ func (c *call) Read() (p *wire.Problem) {
 func (c *call) Decode() (ledger.Digest, *wire.Problem) {
 	c.args = c.method.NewArgs()
 	fingerprint, err := codec.DecodeArgs(c.Body, c.args, c.Policy.RejectUnknown, &c.Memory)
+	c.Body = nil // the arguments take its place in Memory
 	if errors.Is(err, inflight.ErrRefused) {
 		return fingerprint, c.Memory.Grow(0)
 	}
