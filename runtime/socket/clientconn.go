@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,7 @@ var (
 // this process.
 type clientConn struct {
 	conn
+	tap      tap
 	declared headerNames
 	connect  func(*clientConn) // started by the first call, so that a failed dial has a call to fail
 	callPool sync.Pool         // of *pendingCall
@@ -57,6 +59,7 @@ func newClientConn(declared headerNames, connect func(*clientConn)) *clientConn 
 	c := &clientConn{declared: declared, connect: connect, pending: map[uint64]*pendingCall{}}
 	c.callPool.New = func() any { return &pendingCall{done: make(chan struct{}, 1)} }
 	c.init(c)
+	c.tap.init(c)
 	return c
 }
 
@@ -76,7 +79,12 @@ func (c *clientConn) send(ctx context.Context, a *message.Attempt, began time.Ti
 	// The caller must be able to return when its context ends. So it writes on its
 	// own goroutine only if that cannot block: the server has read all earlier
 	// calls, and this one is small.
-	c.unlockAndWrite(c.unanswered == 0 && len(a.Body) <= smallCall)
+	alone := c.unanswered == 0 && len(a.Body) <= smallCall
+	reads := c.tap.takeForCall(alone)
+	c.unlockAndWrite(alone)
+	if reads {
+		c.tap.readOwnReply(ctx, id)
+	}
 
 	if done := ctx.Done(); done == nil {
 		<-w.done // cheaper than a select
@@ -191,7 +199,7 @@ func (c *clientConn) tick() {}
 func (c *clientConn) receive(p prefix) (known bool, err error) {
 	switch p.kind {
 	case kindReply:
-		return true, c.receiveReply(p)
+		return true, c.receiveReply(c.in, p)
 	case kindGoAway:
 		c.mu.Lock()
 		c.retireAndRequeue()
@@ -200,7 +208,7 @@ func (c *clientConn) receive(p prefix) (known bool, err error) {
 	return false, nil
 }
 
-func (c *clientConn) receiveReply(p prefix) error {
+func (c *clientConn) receiveReply(in *bufio.Reader, p prefix) error {
 	c.mu.Lock()
 	limit, written := -1, c.written
 	if w := c.pending[p.id]; w != nil {
@@ -215,9 +223,9 @@ func (c *clientConn) receiveReply(p prefix) error {
 	case p.head > maxHead:
 		return errHead
 	case limit < 0:
-		return skip(c.in, p.head+p.body)
+		return skip(in, p.head+p.body)
 	}
-	head, body, err := readParts(c.in, p, limit)
+	head, body, err := readParts(in, p, limit)
 	if err != nil {
 		return err
 	}

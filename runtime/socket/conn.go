@@ -48,7 +48,8 @@ type conn struct {
 	endpoint endpoint
 	ws       *websocket.Conn
 	in       *bufio.Reader
-	wake     chan struct{} // passes the turn to writeLoop
+	wake     chan struct{}  // passes the turn to writeLoop
+	loops    sync.WaitGroup // the writing and the reading, whichever goroutine does that
 
 	ended context.Context
 	fail  context.CancelCauseFunc // ends the connection; the first cause stands
@@ -59,8 +60,9 @@ type conn struct {
 	unacked atomic.Int64  // bytes read since the last write
 	paused  atomic.Bool   // we are not reading, so silence means nothing
 
-	message io.Reader // the one being read
-	spare   []byte    // belongs to whoever has the turn
+	message       io.Reader // the one being read
+	betweenFrames bool      // the reader waits for the first byte of a frame
+	spare         []byte    // belongs to whoever has the turn
 
 	mu      sync.Mutex
 	out     []byte // frames to write
@@ -81,12 +83,12 @@ func (c *conn) run(ws *websocket.Conn, pingInterval time.Duration) {
 	ws.SetReadLimit(-1) // frames have limits of their own, and no message is held whole
 	c.ws, c.in = ws, bufio.NewReaderSize(c, 8<<10)
 	c.wake <- struct{}{}
-	var loops sync.WaitGroup
-	loops.Go(c.writeLoop)
-	loops.Go(func() { c.fail(c.readLoop()) })
+	c.loops.Go(c.writeLoop)
+	c.loops.Add(1)
+	go c.read()
 	c.keepAlive(pingInterval)
 	_ = ws.CloseNow() // a closing handshake would wait for a peer that may be dead
-	loops.Wait()
+	c.loops.Wait()
 }
 
 // Read joins the WebSocket's messages into one stream.
@@ -116,8 +118,21 @@ func (c *conn) Read(p []byte) (n int, err error) {
 	return n, nil
 }
 
+// read reads frames until the connection ends, or another goroutine takes over.
+func (c *conn) read() {
+	if err := c.readLoop(); !errors.Is(err, errRelieved) {
+		c.fail(err)
+		c.loops.Done()
+	}
+}
+
 func (c *conn) readLoop() error {
 	for {
+		c.betweenFrames = true
+		_, err := c.in.Peek(1)
+		if c.betweenFrames = false; err != nil {
+			return err
+		}
 		p, err := readPrefix(c.in)
 		if err != nil {
 			return err

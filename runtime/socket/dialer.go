@@ -83,7 +83,7 @@ func isWebScheme(scheme string) bool {
 }
 
 // dial makes one handshake.
-func (d *Dialer) dial(ctx context.Context, target string, declared headerNames) (*websocket.Conn, error) {
+func (d *Dialer) dial(ctx context.Context, target string, declared headerNames, below *tap) (*websocket.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	header := http.Header{}
@@ -93,7 +93,7 @@ func (d *Dialer) dial(ctx context.Context, target string, declared headerNames) 
 		}
 	}
 	declared.addTo(header)
-	options := &websocket.DialOptions{HTTPClient: d.HTTPClient, HTTPHeader: header, Subprotocols: []string{protocol}}
+	options := &websocket.DialOptions{HTTPClient: below.insertInto(d.HTTPClient), HTTPHeader: header, Subprotocols: []string{protocol}}
 	ws, response, err := websocket.Dial(ctx, target, options) //nolint:bodyclose // Dial does
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return nil, wrapped.Err // the URL may hold a secret

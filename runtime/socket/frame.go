@@ -56,9 +56,13 @@ func readPrefix(r *bufio.Reader) (prefix, error) {
 	if err != nil {
 		return prefix{}, err
 	}
-	p := prefix{kind(b[0]), binary.BigEndian.Uint64(b[1:]), int64(binary.BigEndian.Uint32(b[9:])), int64(binary.BigEndian.Uint32(b[13:]))}
+	p := parsePrefix(b)
 	_, err = r.Discard(prefixSize)
 	return p, err
+}
+
+func parsePrefix(b []byte) prefix {
+	return prefix{kind(b[0]), binary.BigEndian.Uint64(b[1:]), int64(binary.BigEndian.Uint32(b[9:])), int64(binary.BigEndian.Uint32(b[13:]))}
 }
 
 // readParts reads a frame's head and body. Of a body over the limit it keeps one

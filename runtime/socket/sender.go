@@ -120,7 +120,7 @@ func (s *sender) newClientConn(service string, declared headerNames, pause time.
 // connect dials for c, and serves the connection until it ends.
 func (s *sender) connect(c *clientConn, target string, pause time.Duration) {
 	retry.Sleep(c.ended, pause)
-	ws, err := s.dialer.dial(c.ended, target, c.declared)
+	ws, err := s.dialer.dial(c.ended, target, c.declared, &c.tap)
 	if err != nil {
 		c.failAll(err)
 		return

@@ -46,6 +46,8 @@ type session struct {
 	idle     chan *job     // workers wait here
 	starting chan struct{} // has an element for each job that no worker has begun
 
+	lone loneCalls
+
 	stuck, unused streak // belong to tick
 
 	// Guarded by mu.
@@ -62,6 +64,7 @@ type job struct {
 	memory  inflight.Hold
 	ctx     context.Context
 	cancel  context.CancelFunc
+	began   time.Time // set if it came alone
 }
 
 func newSession(r *http.Request, d *do.Dispatcher, pingInterval time.Duration) *session {
@@ -75,6 +78,7 @@ func newSession(r *http.Request, d *do.Dispatcher, pingInterval time.Duration) *
 		idle:         make(chan *job),
 		starting:     make(chan struct{}, maxStarting),
 		running:      map[uint64]*job{},
+		lone:         loneCalls{quick: map[string]bool{}},
 	}
 	s.init(s)
 	s.room.L = &s.mu
@@ -140,13 +144,16 @@ func (s *session) receiveCall(p prefix) error {
 		j.attempt.Header = nil
 	}
 	j.ctx, j.cancel = context.WithCancel(s.values)
-	started, err = s.start(j)
+	started, here, err := s.start(j)
+	if here {
+		return s.serveHere(j)
+	}
 	return err
 }
 
 // start gives a job a goroutine to itself, once the client has read enough of
-// the earlier replies.
-func (s *session) start(j *job) (started bool, err error) {
+// the earlier replies. It may say instead that the reader is to serve it here.
+func (s *session) start(j *job) (started, here bool, err error) {
 	s.mu.Lock()
 	for (len(s.out) >= maxBacklog || s.held > 0) && s.ended.Err() == nil {
 		s.paused.Store(true)
@@ -156,17 +163,23 @@ func (s *session) start(j *job) (started bool, err error) {
 	switch {
 	case s.ended.Err() != nil:
 		s.mu.Unlock()
-		return false, s.ended.Err()
+		return false, false, s.ended.Err()
 	case s.running[j.id] != nil:
 		s.mu.Unlock()
-		return false, fmt.Errorf("the client sent call %d twice", j.id)
+		return false, false, fmt.Errorf("the client sent call %d twice", j.id)
 	case !s.refuseFrom.IsZero() && !time.Now().Before(s.refuseFrom):
 		s.mu.Unlock()
 		s.refuse(j.id, wire.NewProblem(wire.Unavailable, shuttingDown))
-		return false, nil
+		return false, false, nil
 	}
 	s.running[j.id] = j
+	if len(s.running) == 1 && s.in.Buffered() == 0 {
+		j.began, here = time.Now(), s.lone.quick[j.attempt.Method]
+	}
 	s.mu.Unlock()
+	if here {
+		return true, true, nil
+	}
 
 	s.starting <- struct{}{}
 	select {
@@ -174,7 +187,7 @@ func (s *session) start(j *job) (started bool, err error) {
 	default:
 		go s.work(j)
 	}
-	return true, nil
+	return true, false, nil
 }
 
 // work serves jobs until it is dismissed. A new goroutine for each would spend
@@ -200,6 +213,7 @@ func (s *session) dispatch(j *job) {
 		}
 		j.cancel()
 		s.mu.Lock()
+		s.lone.learn(j, reply)
 		s.queue(j.id, reply)
 		j.memory.Release()
 		delete(s.running, j.id)
