@@ -2,9 +2,11 @@ package main
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
+	"github.com/dogen/dogen/bench/shop"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
@@ -18,6 +20,24 @@ func TestEveryContestantAnswers(t *testing.T) {
 				t.Errorf("%s, %v: %v", c.name, w, err)
 			}
 		}
+	}
+}
+
+func TestAnInvoiceCrossesBothWays(t *testing.T) {
+	sent := shop.NewInvoice(3)
+	for name, echo := range map[string]invoiceEcho{"dogen": echoInProcess(ledger.NewMemory()), "encoding/json": echoByJSON} {
+		if got, err := echo(t.Context(), sent); err != nil || !reflect.DeepEqual(got, sent) {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
+// BenchmarkInvoice is for a profile of the codec.
+func BenchmarkInvoice(b *testing.B) {
+	call := echoInProcess(ledger.NewMemory()).of(shop.NewInvoice(invoiceItems))
+	b.ReportAllocs()
+	for b.Loop() {
+		check(call(b.Context()))
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/dogen/dogen/internal/testkit/testserver"
@@ -13,19 +15,51 @@ import (
 	"github.com/dogen/dogen/runtime/ledger/sqlite"
 )
 
-func (r *report) calls() {
-	contestants := allContestants(fullLedger())
-	defer stopAll(contestants)
+// A goal is how many times a peer's calls a second dogen should make, at each of
+// the concurrencies.
+type goal struct {
+	workload  workload
+	own, peer string
+	times     [len(concurrencies)]float64
+}
 
-	s := race(contestants, small, 3*r.rounds, r.span)
-	s.print(small.String(), contestants, nameGRPC)
-	for at, callers := range []string{"1 caller", fmt.Sprint(manyCallers, " callers")} {
-		r.atLeast("socket: calls a second over grpc-go's, "+callers, s[nameGRPC][at].micros/s[nameSocket][at].micros, [...]float64{1.3, 2}[at])
-		r.atMost("HTTP: time over bare net/http's, "+callers, s[nameHTTP][at].micros/s[nameBare][at].micros, 1.2)
-		r.atMost("HTTP: time over connect-go's, "+callers, s[nameHTTP][at].micros/s[nameConnect][at].micros, 1)
+var goals = []goal{
+	{small, nameSocket, nameGRPC, [...]float64{1.7, 2.2}},
+	{small, nameHTTP, nameBare, [...]float64{0.83, 0.83}},
+	{small, nameHTTP, nameConnect, [...]float64{1, 1}},
+	{order, nameSocket, nameGRPC, [...]float64{1.4, 1.3}},
+	{order, nameHTTP, nameConnect, [...]float64{1, 1}},
+}
+
+func (r *report) calls(chosen ...workload) {
+	all := allContestants(fullLedger())
+	defer stopAll(all)
+	contestants := slices.DeleteFunc(slices.Clone(all), func(c contestant) bool {
+		return !slices.ContainsFunc(strings.Split(strings.ToLower(r.only), ","), func(word string) bool {
+			return strings.Contains(strings.ToLower(c.name), word)
+		})
+	})
+	if len(contestants) == 0 {
+		fmt.Fprintf(os.Stderr, "bench: -only %s names no contestant\n", r.only)
+		os.Exit(2)
 	}
-	for _, w := range []workload{order, large} {
-		race(contestants, w, r.rounds, r.span).print(w.String(), contestants, nameGRPC)
+	base := contestants[max(slices.IndexFunc(contestants, func(c contestant) bool { return c.name == nameGRPC }), 0)].name
+	for _, w := range chosen {
+		rounds := r.rounds
+		if w == small {
+			rounds *= 3
+		}
+		s := race(contestants, w, rounds, r.span)
+		s.print(w.String(), contestants, base)
+		for _, g := range goals {
+			own, ownRan := s[g.own]
+			peer, peerRan := s[g.peer]
+			for at, callers := range concurrencies {
+				if g.workload == w && ownRan && peerRan {
+					r.atLeast(fmt.Sprintf("%v, %d calling: the rate of %s over that of %s", w, callers, g.own, g.peer), peer[at].micros/own[at].micros, g.times[at])
+				}
+			}
+		}
 	}
 }
 

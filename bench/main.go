@@ -3,8 +3,12 @@
 //
 //	go run .
 //
-// Arguments choose parts: calls, ledgers, memory, overload and generator. It
-// exits 1 if a target is missed, and 2 on trouble.
+// Arguments choose parts: small, order and large, which together are calls; then
+// codec, ledgers, memory, overload and generator. The flag -only chooses contestants:
+//
+//	go run . -only socket,grpc -rounds 3 order
+//
+// It exits 1 if a target is missed, and 2 on trouble.
 package main
 
 import (
@@ -22,6 +26,7 @@ import (
 type report struct {
 	rounds  int
 	span    time.Duration
+	only    string
 	targets [][]string
 	missed  bool
 }
@@ -34,11 +39,16 @@ func main() {
 	var r report
 	flag.IntVar(&r.rounds, "rounds", 9, "rounds to take the median of; the small call gets three times as many")
 	flag.DurationVar(&r.span, "span", 100*time.Millisecond, "how long one contestant runs in one round")
+	flag.StringVar(&r.only, "only", "", "words, with commas between; a contestant runs if its name has one of them")
 	flag.Parse()
-	parts := map[string]func(){"calls": r.calls, "ledgers": r.ledgers, "memory": r.memory, "overload": r.overload, "generator": r.generator}
+	parts := map[string]func(){
+		"calls": func() { r.calls(small, order, large) },
+		"small": func() { r.calls(small) }, "order": func() { r.calls(order) }, "large": func() { r.calls(large) },
+		"codec": r.codec, "ledgers": r.ledgers, "memory": r.memory, "overload": r.overload, "generator": r.generator,
+	}
 	chosen := flag.Args()
 	if len(chosen) == 0 {
-		chosen = []string{"calls", "ledgers", "memory", "overload", "generator"}
+		chosen = []string{"calls", "codec", "ledgers", "memory", "overload", "generator"}
 	}
 	if r.rounds < 1 || r.span <= 0 || slices.ContainsFunc(chosen, func(name string) bool { return parts[name] == nil }) {
 		fmt.Fprintf(os.Stderr, "bench: -rounds and -span must be above 0, and the parts are %v\n", slices.Sorted(maps.Keys(parts)))
