@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"fmt"
@@ -64,7 +63,7 @@ func (e *encoder) topMember(name string, v reflect.Value, p *plan) error {
 // body returns the object that the members make.
 func (e *encoder) body() []byte {
 	e.enclose(0, '{', '}')
-	return bytes.Clone(e.out)
+	return e.take()
 }
 
 // DecodeArgs fills args, which is zero, from a request body, and returns the

@@ -59,7 +59,15 @@ func Encode(v reflect.Value) ([]byte, error) {
 	if err := e.value(v, planOf(v.Type()), site{}); err != nil {
 		return nil, err
 	}
-	return bytes.Clone(e.out), nil
+	return e.take(), nil
+}
+
+// take returns what has been written, in a buffer that the pool does not get.
+func (e *encoder) take() []byte {
+	if cap(e.out) > maxPooled {
+		return e.out
+	}
+	return bytes.Clone(e.out)
 }
 
 func (e *encoder) value(v reflect.Value, p *plan, at site) error {
