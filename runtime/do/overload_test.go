@@ -37,9 +37,9 @@ func TestBytesInFlight(t *testing.T) {
 		"dispatcher": func() http.Handler { return dispatch(sleeper(), do.MaxInFlightBytes(limit)) },
 		"middleware": func() http.Handler {
 			return do.Middleware(ledger.NewMemory(), do.MaxInFlightBytes(limit))(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-				var seconds time.Duration
+				var seconds int
 				_, _ = fmt.Fscanf(r.Body, `{"n":%d}`, &seconds)
-				time.Sleep(seconds * time.Second)
+				time.Sleep(time.Duration(seconds) * time.Second)
 			}))
 		},
 	} {

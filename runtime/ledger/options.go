@@ -28,7 +28,8 @@ type memoryConfig struct {
 func (o Option) applyToMemory(c *memoryConfig) { o(&c.periods) }
 
 // MaxBytes bounds a memory ledger's records and outcomes. The default is 128
-// MiB, which holds about 900,000 keys that store no outcome.
+// MiB, which holds about 900,000 random keys that store no outcome, or 750,000
+// chosen ones of one caller.
 func MaxBytes(n int) MemoryOption { return maxBytes(n) }
 
 type maxBytes int

@@ -219,7 +219,9 @@ func (s *session) dispatch(j *job) {
 		delete(s.running, j.id)
 		s.unlockAndWrite(len(s.running) == 0)
 	}()
-	reply = new(s.dispatcher.ServeHeld(j.ctx, j.attempt, &j.memory))
+	attempt := j.attempt
+	j.attempt.Body = nil // or it would outlive its decoding
+	reply = new(s.dispatcher.ServeHeld(j.ctx, attempt, &j.memory))
 }
 
 // refuse answers a call that the dispatcher never sees.
