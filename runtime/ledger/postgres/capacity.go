@@ -11,7 +11,7 @@ import (
 const (
 	// probeWait is how long a pool may take to give a connection before it counts as full.
 	probeWait = time.Second
-	// measurementLife is how long a measurement is believed. Others may share the pool.
+	// measurementLife is the longest that a measurement is believed. Others may share the pool.
 	measurementLife = 30 * time.Second
 )
 
@@ -40,12 +40,20 @@ type measurement struct {
 	at   time.Time
 }
 
+// life is short for a small pool, which may really be a server that was slow to connect.
+func (m measurement) life() time.Duration {
+	if !m.full {
+		return measurementLife
+	}
+	return min(time.Duration(m.size)*time.Second, measurementLife)
+}
+
 func newCapacity(db *sql.DB) *capacity {
 	return &capacity{db: db, probing: make(chan struct{}, 1)}
 }
 
 func (p *capacity) measured() measurement {
-	if m := p.last.Load(); m != nil && time.Since(m.at) < measurementLife {
+	if m := p.last.Load(); m != nil && time.Since(m.at) < m.life() {
 		return *m
 	}
 	return measurement{}
@@ -68,7 +76,7 @@ func (t *transaction) leaveRoom(ctx context.Context, pid int32) error {
 	if !behindPooler && l.db.Stats().MaxOpenConnections > 0 {
 		return nil
 	}
-	if err := l.capacity.measure(ctx, depth); err != nil {
+	if err := l.capacity.measure(ctx, depth, l.room.Recheck); err != nil {
 		return err
 	}
 	if l.room.Crowded(depth) {
@@ -79,7 +87,8 @@ func (t *transaction) leaveRoom(ctx context.Context, pid int32) error {
 
 // measure finds out whether the pool has connections to spare, unless that is known.
 // An outermost transaction wants two, since a call that it makes must leave one too.
-func (p *capacity) measure(ctx context.Context, depth int) error {
+// If the pool is full, expired is called when that is no longer believed.
+func (p *capacity) measure(ctx context.Context, depth int, expired func()) error {
 	spare := max(2-depth, 1)
 	known := func() bool {
 		m := p.measured()
@@ -102,6 +111,9 @@ func (p *capacity) measure(ctx context.Context, depth int) error {
 	got := 0
 	for ; got < spare; got++ {
 		tx, err := p.db.BeginTx(wait, nil) // PgBouncer gives a connection only to a transaction
+		if err != nil && wait.Err() == nil {
+			return nil //nolint:nilerr // a connection that fails says nothing of the pool's size
+		}
 		if err != nil {
 			break
 		}
@@ -110,6 +122,9 @@ func (p *capacity) measure(ctx context.Context, depth int) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	p.last.Store(&measurement{size: int(p.begun.Load()) + got, full: got < spare, at: time.Now()})
+	m := measurement{size: int(p.begun.Load()) + got, full: got < spare, at: time.Now()}
+	if p.last.Store(&m); m.full {
+		time.AfterFunc(m.life(), expired)
+	}
 	return nil
 }

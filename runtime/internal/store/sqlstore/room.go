@@ -71,6 +71,13 @@ func (r *Room) Leave() {
 	r.grant()
 }
 
+// Recheck lets in the waiters that fit, after the pool has grown.
+func (r *Room) Recheck() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.grant()
+}
+
 // Crowded reports whether a transaction that has a place would not get it now,
 // because the pool has shrunk.
 func (r *Room) Crowded(depth int) bool {
