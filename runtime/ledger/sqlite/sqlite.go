@@ -182,16 +182,7 @@ func (l *Ledger) Close() error { return l.close() }
 
 // Claim implements [ledger.Ledger].
 func (l *Ledger) Claim(ctx context.Context, c ledger.Claim) (ledger.Record, error) {
-	if l.core.InTransaction(c.ID) {
-		return ledger.Record{State: ledger.Running}, nil
-	}
-	ctx, cancel := l.core.WithTimeout(ctx)
-	defer cancel()
-	result, err := l.core.Write(ctx, sqlstore.Claim, c, nil)
-	if err != nil {
-		return ledger.Record{}, l.core.WrapError(ctx, err)
-	}
-	return result.Record, nil
+	return l.core.Claim(ctx, c)
 }
 
 // Renew implements [ledger.Ledger].

@@ -82,6 +82,21 @@ func (k *Core) Write(ctx context.Context, op Op, c ledger.Claim, outcome []byte)
 	return w.Result, err
 }
 
+// Claim performs a claim, with its timeout and its error, for a store whose
+// [Config.Commit] answers every claim.
+func (k *Core) Claim(ctx context.Context, c ledger.Claim) (ledger.Record, error) {
+	if k.InTransaction(c.ID) {
+		return ledger.Record{State: ledger.Running}, nil
+	}
+	ctx, cancel := k.WithTimeout(ctx)
+	defer cancel()
+	result, err := k.Write(ctx, Claim, c, nil)
+	if err != nil {
+		return ledger.Record{}, k.WrapError(ctx, err)
+	}
+	return result.Record, nil
+}
+
 // Change performs a Renew, a Finish or a Release, with its timeout and its error.
 func (k *Core) Change(ctx context.Context, op Op, c ledger.Claim, outcome []byte) error {
 	ctx, cancel := k.WithTimeout(ctx)
