@@ -153,6 +153,9 @@ func (g *Guard) check(ctx context.Context, last *Term) error {
 	if err != nil {
 		return err
 	}
+	if s.Noted == s.Lineage && s.Lineage != last.lineage && !g.lossless {
+		reached = 0 // another replica has raised the horizons for this change
+	}
 	// A ledger that says nothing may have been through any failover that its server has.
 	before := cmp.Or(s.Noted, last.lineage, Lineage{s.Lineage.System, 1, s.Lineage.Storage})
 	loss := g.signOfLoss(before, reached, s)

@@ -39,11 +39,7 @@ server {
 func TestThreeReplicasOnPostgres(t *testing.T) {
 	server := testserver.StartPostgres(t)
 	r := newRig(t, server.NewDatabase(t), 3)
-	var upstreams string
-	for _, replica := range r.replicas {
-		upstreams += "server " + replica.addr + " max_fails=0; "
-	}
-	url := testserver.StartNginx(t, fmt.Sprintf(nginxConfig, upstreams))
+	url := r.startNginx()
 	r.addRoute(url, false)
 	r.addRoute(url+"/repeating", true)
 
@@ -82,6 +78,7 @@ type rig struct {
 	replicas []*replica
 	load     *load
 	seen     map[string]int
+	lossy    bool // the store may lose its last commits
 }
 
 func newRig(t *testing.T, source string, replicas int) *rig {
@@ -102,6 +99,15 @@ func newRig(t *testing.T, source string, replicas int) *rig {
 		r.replicas = append(r.replicas, startReplica(t, source, r.effects))
 	}
 	return r
+}
+
+// startNginx returns the URL of a proxy in front of the replicas.
+func (r *rig) startNginx() string {
+	var upstreams string
+	for _, replica := range r.replicas {
+		upstreams += "server " + replica.addr + " max_fails=0; "
+	}
+	return testserver.StartNginx(r.t, fmt.Sprintf(nginxConfig, upstreams))
 }
 
 func (r *rig) addRoute(url string, repeats bool) {

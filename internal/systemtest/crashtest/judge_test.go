@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/do"
 )
 
@@ -68,7 +69,12 @@ func (r *rig) judge() {
 		if c.kind == transactional && len(e.ran[n]) > 1 {
 			r.seen["transactional: rolled back, and run again"]++
 		}
-		if fault := c.fault(n, e); fault != "" {
+		if failure, ok := errors.AsType[*do.Error](c.err); ok && failure.InDoubt && failure.Code == wire.Stale {
+			r.seen["retries refused as stale"]++
+		}
+		if r.lossy && c.kind == transactional && c.err == nil && len(e.committed[n]) == 0 {
+			r.seen["transactional: acknowledged, and lost with the primary"]++
+		} else if fault := c.fault(n, e); fault != "" {
 			r.t.Errorf("call %d (%s): %s. It returned %q, %v; ran as %v; committed as %v", n, c.kind, fault, c.token, c.err, e.ran[n], e.committed[n])
 			if wrong++; wrong == 20 {
 				r.t.FailNow()
@@ -77,6 +83,9 @@ func (r *rig) judge() {
 	}
 	for _, name := range counters {
 		got := slices.Sorted(slices.Values(values[name]))
+		if r.lossy && e.counts[name] <= len(got) {
+			continue
+		}
 		if e.counts[name] != len(got) {
 			r.t.Errorf("counter %s is %d after %d increments", name, e.counts[name], len(got))
 		}

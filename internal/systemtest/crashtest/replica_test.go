@@ -37,6 +37,9 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(testserver.Run(m))
 }
 
+// losslessSuffix, after a PostgreSQL URL, declares that failover is lossless.
+const losslessSuffix = "#lossless"
+
 type store interface {
 	ledger.Transactor
 	io.Closer
@@ -48,6 +51,9 @@ type store interface {
 func open(ctx context.Context, source string) (store, error) {
 	retention := ledger.Retention(90*time.Second, 24*time.Hour)
 	if strings.HasPrefix(source, "postgres://") {
+		if dsn, ok := strings.CutSuffix(source, losslessSuffix); ok {
+			return postgres.Open(ctx, dsn, retention, postgres.LosslessFailover())
+		}
 		return postgres.Open(ctx, source, retention)
 	}
 	return sqlite.Open(ctx, source, retention)
