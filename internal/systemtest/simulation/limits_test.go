@@ -31,6 +31,9 @@ func (w *world) allowsBothRuns(first, second *run) bool {
 }
 
 func (w *world) limitOn(first, second *run) limit {
+	if w.cluster != nil {
+		return w.cluster.limitOn(first, second)
+	}
 	c, kept := first.call, w.keepsRandom
 	if c.key.chosen != "" {
 		kept = w.keepsChosen
@@ -49,19 +52,23 @@ func (w *world) limitOn(first, second *run) limit {
 		return ""
 	}
 	wasRepeated := slices.ContainsFunc(slices.Concat(c.attempts, second.call.attempts), func(a *attempt) bool { return a.repeated })
-	// The link is slow if the request was longer on its way than the call was old at the restart.
-	slow := second.began.Sub(second.sent) > second.process.store.born.Sub(earlier(first.sent, second.sent))
 	switch {
 	case wasRepeated && (restarted || w.storage == cramped && c.key.chosen == ""):
 		return memoryProxy
 	case second.call.outranLedger(restarted, expired):
 		return fastTicket
-	case restarted && second.fast && slow:
+	case restarted && fastAndSlowSince(second.process.store.born, first, second):
 		return fastAndSlow
 	case expired && first.attempt != second.attempt && (restampedAfterRepeat(first.attempt, second.attempt) || restampedAfterRepeat(second.attempt, first.attempt)):
 		return heldCopy
 	}
 	return ""
+}
+
+// fastAndSlowSince reports whether second's stamp was in the future, and its request
+// was longer on its way than the call was old when the store forgot it.
+func fastAndSlowSince(forgot time.Time, first, second *run) bool {
+	return second.fast && second.began.Sub(second.sent) > forgot.Sub(earlier(first.sent, second.sent))
 }
 
 // restampedAfterRepeat reports whether a proxy repeated a, and the stub, which

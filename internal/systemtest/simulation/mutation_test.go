@@ -35,6 +35,9 @@ var mutations = []mutation{
 	{"renewing the lease", "runtime/internal/server/admit/lease.go", "time.AfterFunc(c.Lease/3, renew)", "time.AfterFunc(time.Hour, renew)"},
 	{"freeing a claim that never ran", "runtime/internal/server/admit/admit.go", "a.pending.add(pendingWrite{claim: c})", ""},
 
+	{"confirming a row that was read", "internal/shared/failover/failover.go", "return g.db.Confirm(ctx, term)", "return nil"},
+	{"raising the horizons after a failover", "internal/shared/failover/failover.go", `Adopt(ctx, s, loss != "")`, "Adopt(ctx, s, false)"},
+
 	{"the stub's word that a call runs once", "runtime/internal/server/versions.go", "r.Once && ", "false && "},
 	{"claiming the key that the stub sent", "runtime/internal/server/versions.go", "r.Key != r.OwnKey && ", "false && "},
 

@@ -18,7 +18,8 @@ import (
 type process struct {
 	*world
 	place      int
-	store      *store
+	store      *store // nil with a cluster
+	ledger     ledger.Ledger
 	dispatcher *do.Dispatcher
 	serving    map[*arrival]bool
 	claims     map[uint64]*key // by owner: granted, and not released
@@ -31,8 +32,14 @@ type process struct {
 
 func (w *world) start(place int) *process {
 	p := &process{world: w, place: place, store: w.shared, serving: map[*arrival]bool{}, claims: map[uint64]*key{}}
-	if p.store == nil {
+	switch {
+	case w.cluster != nil:
+		p.ledger = w.cluster.open(p)
+	case p.store == nil:
 		p.store = w.newStore()
+		fallthrough
+	default:
+		p.ledger = p.store
 	}
 	p.dispatcher = w.newDispatcher(p, do.Lease(lease), do.WithLogger(slog.New(slog.DiscardHandler)))
 	w.note(nil, "server %d starts", place)
@@ -145,7 +152,7 @@ func (p *process) Claim(ctx context.Context, c ledger.Claim) (ledger.Record, err
 	k := ctx.Value(arrivalKey{}).(*arrival).call.key
 	var record ledger.Record
 	err := p.callStore(k, "claim", func() (err error) {
-		if record, err = p.store.Claim(ctx, c); err == nil {
+		if record, err = p.ledger.Claim(ctx, c); err == nil {
 			p.seen["ledger answers "+record.State.String()]++
 		}
 		if record.State == ledger.Yours && !ledger.IsFence(c.Fingerprint) {
@@ -160,17 +167,17 @@ func (p *process) Claim(ctx context.Context, c ledger.Claim) (ledger.Record, err
 }
 
 func (p *process) Renew(ctx context.Context, c ledger.Claim) error {
-	return p.write(c, "renew", func() error { return p.store.Renew(ctx, c) })
+	return p.write(c, "renew", func() error { return p.ledger.Renew(ctx, c) })
 }
 
 func (p *process) Finish(ctx context.Context, c ledger.Claim, outcome []byte) error {
-	return p.write(c, "finish", func() error { return p.store.Finish(ctx, c, outcome) })
+	return p.write(c, "finish", func() error { return p.ledger.Finish(ctx, c, outcome) })
 }
 
 func (p *process) Release(ctx context.Context, c ledger.Claim) error {
 	return p.write(c, "release", func() error {
 		delete(p.claims, c.Owner)
-		return p.store.Release(ctx, c)
+		return p.ledger.Release(ctx, c)
 	})
 }
 

@@ -51,7 +51,7 @@ type settlement struct {
 
 // startSettling makes the callers of most worlds settle each unknown call.
 func (w *world) startSettling() {
-	if w.deploy == nil && w.rand.IntN(3) != 0 {
+	if w.deploy == nil && w.cluster == nil && w.rand.IntN(3) != 0 {
 		w.recovery = w.newLink()
 		w.note(nil, "callers settle their unknown calls")
 	}

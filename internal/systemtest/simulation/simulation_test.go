@@ -60,6 +60,7 @@ func mustSee() []string {
 	list := []string{string(strict), string(memory), string(cramped), fenced, contextEnded, takenOver, replayed, staleInDoubt, restamped, usedAfterAll}
 	list = append(list, bothVersions, heldToOne, bothKeys)
 	list = append(list, mustSettle...)
+	list = append(list, failoverMustSee...)
 	for _, f := range allFaults {
 		list = append(list, string(f))
 	}

@@ -33,6 +33,7 @@ const (
 type world struct {
 	mu            sync.Mutex
 	pending       sync.WaitGroup
+	seed          uint64
 	rand          *rand.Rand
 	odds          map[fault]float64
 	faultsStopped bool
@@ -40,6 +41,7 @@ type world struct {
 	storage                  storage
 	keepsRandom, keepsChosen time.Duration
 	shared                   *store     // with strict
+	cluster                  *cluster   // with synchronous and lagging
 	servers                  []*process // the latest in each place
 	links                    []*link
 	deploy                   *deploy // nil unless two versions run side by side
@@ -68,7 +70,7 @@ func (e event) String() string {
 
 // simulate plays and judges the world of a seed. It must be in a synctest bubble.
 func simulate(seed uint64) *world {
-	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), seen: map[string]int{}, began: time.Now()}
+	w := &world{seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), seen: map[string]int{}, began: time.Now()}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.build()
@@ -94,6 +96,7 @@ func simulate(seed uint64) *world {
 func (w *world) build() {
 	w.drawOdds()
 	w.storage = pick(w, strict, strict, memory, cramped)
+	w.startCluster()
 	w.keepsRandom = pick(w, 5*time.Second, time.Minute, 5*time.Minute)
 	w.keepsChosen = pick(w, 20*time.Second, 24*time.Hour)
 	if w.storage == cramped {
@@ -106,6 +109,8 @@ func (w *world) build() {
 	places := 1
 	if w.storage == strict {
 		w.shared, places = w.newStore(), 3
+	} else if w.cluster != nil {
+		places = 3
 	}
 	for place := range places {
 		w.servers = append(w.servers, w.start(place))

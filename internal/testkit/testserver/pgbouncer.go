@@ -57,7 +57,15 @@ func StartPgBouncer(t testing.TB, serverAddr, database string, settings ...strin
 		return conn.Close()
 	})
 	check(err)
-	t.Cleanup(func() { p.stop(os.Kill) })
+	t.Cleanup(func() {
+		select {
+		case <-p.exited:
+			text := p.output.String()
+			t.Logf("PgBouncer ended by itself (%v). Its log ends:\n%s", cmd.ProcessState, text[max(0, len(text)-2000):])
+		default:
+			p.stop(os.Kill)
+		}
+	})
 	// Before version 1.21, PgBouncer cannot carry prepared statements.
 	return PostgresDSN(addr, database) + "&default_query_exec_mode=exec"
 }

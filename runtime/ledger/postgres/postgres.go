@@ -195,5 +195,11 @@ func (l *Ledger) Finish(ctx context.Context, c ledger.Claim, outcome []byte) err
 
 // Release implements [ledger.Ledger].
 func (l *Ledger) Release(ctx context.Context, c ledger.Claim) error {
-	return l.core.Change(ctx, sqlstore.Release, c, nil)
+	ctx, cancel := l.core.WithTimeout(ctx)
+	defer cancel()
+	// The record may be gone only because of an earlier release that is not durable.
+	return l.core.WrapError(ctx, l.guard.Read(ctx, func(*failover.Term) (bool, error) {
+		_, err := l.core.Write(ctx, sqlstore.Release, c, nil)
+		return true, err
+	}))
 }

@@ -81,8 +81,8 @@ func (t *transaction) commit(ctx context.Context) error {
 	if err := t.tx.Commit(); err != nil {
 		return markRefusal(err)
 	}
-	t.term.Committed(t.position)
 	if !watch.warned {
+		t.term.Committed(t.position)
 		return nil
 	}
 	// The warning may also be from a trigger of the user's, so it is no failure.
