@@ -18,16 +18,23 @@ type lossyLink struct {
 	mu     sync.Mutex
 	random *rand.Rand
 	sends  int
+	outage int // how many sends a cut lasts for, after the one that it hits
+	down   int // how many of those are left
 }
 
-func newLossyLink(next http.Handler) *lossyLink {
-	return &lossyLink{next: next, random: rand.New(rand.NewPCG(1, 1))}
+func newLossyLink(next http.Handler, outage int) *lossyLink {
+	return &lossyLink{next: next, outage: outage, random: rand.New(rand.NewPCG(1, 1))}
 }
 
 func (l *lossyLink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	l.mu.Lock()
 	l.sends++
-	luck := l.random.IntN(100)
+	luck := 0
+	if l.down > 0 {
+		l.down--
+	} else if luck = l.random.IntN(100); luck < 30 {
+		l.down = l.outage
+	}
 	l.mu.Unlock()
 	switch {
 	case luck < 15:

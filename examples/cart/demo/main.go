@@ -5,6 +5,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -20,28 +21,58 @@ import (
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
-const calls = 200
+const (
+	calls   = 200
+	retries = 8 // of Checkout
+)
 
 // A caller makes one call, which id tells from all others.
 type caller func(ctx context.Context, server *httptest.Server, c cart.Cart, id string) error
 
 var callers = []struct {
-	name string
-	call caller
+	name   string
+	call   caller
+	outage int // see [lossyLink]
 }{
-	{"naive retry loop", naiveAdd},
+	{"naive retry loop", naiveAdd, 0},
 	{"Add (unmarked)", func(ctx context.Context, _ *httptest.Server, c cart.Cart, id string) error {
 		_, err := c.Add(ctx, id, 1)
 		return err
-	}},
-	{"Checkout (replay=result)", func(ctx context.Context, _ *httptest.Server, c cart.Cart, id string) error {
-		_, err := c.Checkout(ctx, cart.Order{Card: id})
-		return err
-	}},
+	}, 0},
+	{"Checkout (replay=result)", checkout, 0},
 	{"SetQuantity (retryable)", func(ctx context.Context, _ *httptest.Server, c cart.Cart, id string) error {
 		return c.SetQuantity(ctx, id, 1)
-	}},
+	}, 0},
+	{"Checkout, long outages", checkout, retries},
+	{"the same, and settled", checkoutAndSettle, retries},
 }
+
+func checkout(ctx context.Context, _ *httptest.Server, c cart.Cart, id string) error {
+	_, err := c.Checkout(ctx, cart.Order{Card: id})
+	return err
+}
+
+// checkoutAndSettle finds out what became of an unknown call, and redoes one that did not run.
+func checkoutAndSettle(ctx context.Context, server *httptest.Server, c cart.Cart, id string) error {
+	transport := connect(server)
+	defer transport.Close()
+	settler, order := cart.NewCartSettler(transport, quickly), cart.Order{Card: id}
+	_, err := c.Checkout(ctx, order)
+	//do:ignore it settles, and calls again only with a ticket
+	for errors.Is(err, do.ErrOutcomeUnknown) {
+		ticket := do.TicketOf(err)
+		if _, err = settler.Checkout(ctx, ticket); errors.Is(err, do.ErrNotRun) {
+			_, err = c.Checkout(do.Redo(ctx, ticket), order)
+		}
+	}
+	return err
+}
+
+// Short pauses keep the demo quick.
+var quickly = do.Backoff(100*time.Microsecond, time.Millisecond)
+
+// connect has no retry budget, whose refill would make the counts depend on the clock.
+func connect(server *httptest.Server) *do.Transport { return do.HTTP(server.URL, do.NoRetryBudget()) }
 
 // naiveAdd is the loop that everyone writes: up to five tries, until one works.
 func naiveAdd(_ context.Context, server *httptest.Server, _ cart.Cart, id string) (err error) {
@@ -64,7 +95,7 @@ func report(ctx context.Context, w io.Writer) error {
 	const row = "%-24s %6v %6v %5v %12v %7v\n"
 	table := fmt.Sprintf(row, "", "calls", "sends", "runs", "double runs", "errors")
 	for _, c := range callers {
-		t := measure(ctx, c.call)
+		t := measure(ctx, c.call, c.outage)
 		table += fmt.Sprintf(row, c.name, calls, t.sends, t.runs, t.doubles, t.errors)
 	}
 	_, err := io.WriteString(w, table)
@@ -74,7 +105,7 @@ func report(ctx context.Context, w io.Writer) error {
 // A tally is what came of one caller's calls.
 type tally struct{ sends, runs, doubles, errors int }
 
-func measure(ctx context.Context, call caller) (t tally) {
+func measure(ctx context.Context, call caller, outage int) (t tally) {
 	impl := &counted{Cart: new(cart.Basket), runs: map[string]int{}}
 	mux := http.NewServeMux()
 	d := cart.NewCartDispatcher(impl, ledger.NewMemory())
@@ -84,11 +115,10 @@ func measure(ctx context.Context, call caller) (t tally) {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 		}
 	})
-	link := newLossyLink(mux)
+	link := newLossyLink(mux, outage)
 	server := httptest.NewServer(link)
 
-	// Short pauses keep the demo quick.
-	client := cart.NewCartClient(do.HTTP(server.URL), do.Backoff(100*time.Microsecond, time.Millisecond))
+	client := cart.NewCartClient(connect(server), quickly)
 	for id := range calls {
 		if call(ctx, server, client, strconv.Itoa(id)) != nil {
 			t.errors++

@@ -134,6 +134,13 @@ func (tr *trial) failOver() {
 // wantCall makes a call, and checks its result or the name of its error.
 func (tr *trial) wantCall(input, want string) {
 	tr.Helper()
+	if got := tr.call(input); got != want {
+		tr.Errorf("the call with %q got %q, want %q", input, got, want)
+	}
+}
+
+func (tr *trial) call(input string) string {
+	tr.Helper()
 	response, err := (&http.Client{Timeout: 2 * time.Minute}).PostForm(tr.client+"/call", url.Values{
 		"transport": {tr.transport},
 		"host":      {tr.proxy.Listener.Addr().String()},
@@ -145,9 +152,7 @@ func (tr *trial) wantCall(input, want string) {
 	defer response.Body.Close()
 	got, err := io.ReadAll(response.Body)
 	must(tr.T, err)
-	if string(got) != want {
-		tr.Errorf("the call with %q got %q, want %q", input, got, want)
-	}
+	return string(got)
 }
 
 func (tr *trial) wantRuns(want int) {

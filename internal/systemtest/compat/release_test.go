@@ -111,8 +111,10 @@ func TestAgainstTheRelease(t *testing.T) {
 	}
 	for store, newLedger := range map[string]func(*testing.T) string{"sqlite": newSQLite, "postgres": newPostgres} {
 		t.Run("upgrade/"+store, func(t *testing.T) {
-			d := deploy(t, released, today, newLedger(t), true)
+			source := newLedger(t)
+			d := deploy(t, released, today, source, true)
 			d.runCases(t, route{client: d.released, transport: "http", first: d.released, second: d.today})
+			d.runFenceCases(t, source)
 		})
 		t.Run("rollback/"+store, func(t *testing.T) {
 			d := deploy(t, released, today, newLedger(t), false)

@@ -20,6 +20,7 @@ type statements interface {
 // records are the ledger's tables during one such transaction.
 type records struct {
 	statements
+	labels   bool // labels are stored
 	now      time.Time
 	horizons map[bool]time.Time // by kind, once read
 }
@@ -62,8 +63,12 @@ func (r *records) apply(w *sqlstore.Write) (err error) {
 		w.Matched, err = r.change("UPDATE dogen_records SET lease = ? WHERE id = ? AND owner = ? AND outcome IS NULL",
 			r.now.Add(c.Lease).UnixMicro(), id, owner)
 	case sqlstore.Finish:
-		w.Matched, err = r.change("UPDATE dogen_records SET lease = NULL, outcome = coalesce(outcome, ?) WHERE id = ? AND owner = ?",
-			w.Outcome, id, owner)
+		const rest = "lease = NULL, outcome = coalesce(outcome, ?) WHERE id = ? AND owner = ?"
+		query := "UPDATE dogen_records SET " + rest
+		if r.labels {
+			query = "UPDATE dogen_records SET label = NULL, " + rest
+		}
+		w.Matched, err = r.change(query, w.Outcome, id, owner)
 	case sqlstore.Release:
 		_, err = r.Exec("DELETE FROM dogen_records WHERE id = ? AND owner = ? AND outcome IS NULL", id, owner)
 	}
@@ -78,8 +83,13 @@ func (r *records) claim(c ledger.Claim) (ledger.Record, error) {
 	now, date := r.now.UnixMicro(), c.Date(r.now).UnixMicro()
 	lease := sql.NullInt64{Int64: now + c.Lease.Microseconds(), Valid: c.Lease != 0}
 	if !c.IsStale(r.now, horizon) {
-		created, err := r.change(`INSERT INTO dogen_records (id, fingerprint, owner, chosen, date, lease)
-			VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`, c.ID[:], c.Fingerprint[:], sqlstore.Owner(c), c.Chosen, date, lease)
+		const insert = "INSERT INTO dogen_records (id, fingerprint, owner, chosen, date, lease"
+		query := insert + ") VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+		args := append(make([]any, 0, 7), c.ID[:], c.Fingerprint[:], sqlstore.Owner(c), c.Chosen, date, lease)
+		if r.labels && c.Label != "" {
+			query, args = insert+", label) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", append(args, c.Label)
+		}
+		created, err := r.change(query, args...)
 		if created || err != nil {
 			return sqlstore.Created(c), err
 		}

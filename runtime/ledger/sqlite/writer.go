@@ -39,12 +39,17 @@ type writer struct {
 	db       *sql.DB
 	conn     *sql.Conn
 	prepared map[string]*sql.Stmt
+	missing  sqlstore.Missing
 }
 
 // IDs are random, so all of their index is hot. This cache holds two million.
 const writerSettings = "PRAGMA busy_timeout = 0; PRAGMA cache_size = -65536"
 
 func openWriter(ctx context.Context, uri string, wal bool) (*writer, error) {
+	return newWriter(ctx, uri, wal, false)
+}
+
+func newWriter(ctx context.Context, uri string, wal, existing bool) (*writer, error) {
 	ctx, cancel := context.WithTimeout(ctx, sqlstore.LongTimeout)
 	defer cancel()
 	db, err := sql.Open("sqlite", uri)
@@ -56,7 +61,7 @@ func openWriter(ctx context.Context, uri string, wal bool) (*writer, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	w := &writer{fileLock: newFIFOLock(), db: db, conn: conn, prepared: map[string]*sql.Stmt{}}
-	if err := w.setUp(ctx, wal); err != nil {
+	if err := w.setUp(ctx, wal, existing); err != nil {
 		if ctx.Err() != nil {
 			err = fmt.Errorf("waiting for the database, which may be locked: %w", ctx.Err())
 		}
@@ -65,12 +70,15 @@ func openWriter(ctx context.Context, uri string, wal bool) (*writer, error) {
 	return w, nil
 }
 
-func (w *writer) setUp(ctx context.Context, wal bool) error {
+func (w *writer) setUp(ctx context.Context, wal, existing bool) (err error) {
 	// Not in the URI: these wait for a lock, and opening cannot be interrupted.
 	if _, err := raiseSettings(ctx, w.conn); err != nil {
 		return err
 	}
-	if err := prepareFile(ctx, w.conn); err != nil {
+	if err := prepareFile(ctx, w.conn, existing); err != nil {
+		return err
+	}
+	if w.missing, err = ensureAdditions(ctx, w.conn, existing); err != nil {
 		return err
 	}
 	if _, err := w.conn.ExecContext(ctx, writerSettings); err != nil || !wal {
@@ -143,7 +151,9 @@ func (w *writer) update(ctx context.Context, f func(*records) error) error {
 	if err := w.execWhenFree(ctx, "BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
-	err := f(newRecords(w))
+	r := newRecords(w)
+	r.labels = w.missing[labelColumn] == nil
+	err := f(r)
 	if err == nil {
 		err = w.execWhenFree(ctx, "COMMIT")
 	}
