@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"context"
 	"database/sql"
 	"testing"
 	"time"
@@ -55,4 +56,20 @@ func Existing[L interface {
 	Await(t, db, "SELECT count(label) = 1 FROM dogen_records")
 	Must(t, server.Finish(t.Context(), call, nil))
 	Await(t, db, "SELECT count(label) = 0 FROM dogen_records")
+}
+
+// CompareLabels reports the rate of calls that have a label, as a ratio to that on a
+// ledger without the column. open returns a new ledger from OpenExisting, once prepare
+// has seen its database.
+func CompareLabels(b *testing.B, open func(b *testing.B, prepare func(*sql.DB)) Store) {
+	CompareCallers(b, func(b *testing.B) (subject, peer Store) {
+		return labelling{open(b, func(*sql.DB) {})}, open(b, func(db *sql.DB) { Exec(b, db, "ALTER TABLE dogen_records DROP COLUMN label") })
+	})
+}
+
+type labelling struct{ Store }
+
+func (l labelling) Claim(ctx context.Context, c ledger.Claim) (ledger.Record, error) {
+	c.Label = "cart.Cart:Checkout"
+	return l.Store.Claim(ctx, c)
 }
