@@ -95,7 +95,7 @@ func (d database) identify(ctx context.Context, systemAndTimeline string) (s fai
 		var b pgx.Batch
 		b.Queue("SELECT " + token + ", current_setting('transaction_read_only')::boolean, " + lastPosition + ", " + systemAndTimeline + ", " + storage).
 			QueryRow(scan(&s.Token, &readOnly, &s.Position, &s.Lineage.System, &s.Lineage.Timeline, &s.Lineage.Storage))
-		if d.missing[lineageTable] == nil {
+		if (*d.missing)[lineageTable] == nil {
 			b.Queue("SELECT coalesce(min(system), ''), coalesce(min(timeline), 0), coalesce(min(storage), '') FROM dogen_lineage").
 				QueryRow(scan(&s.Noted.System, &s.Noted.Timeline, &s.Noted.Storage))
 		}
@@ -111,7 +111,7 @@ func (d database) identify(ctx context.Context, systemAndTimeline string) (s fai
 
 func (d database) Adopt(ctx context.Context, s failover.Server, raise bool) error {
 	err := d.updateOn(ctx, &failover.Term{Token: s.Token}, func(b *pgx.Batch) {
-		if d.missing[lineageTable] == nil {
+		if (*d.missing)[lineageTable] == nil {
 			b.Queue(`INSERT INTO dogen_lineage VALUES (true, $1, $2, $3)
 				ON CONFLICT (single) DO UPDATE SET system = excluded.system, timeline = excluded.timeline, storage = excluded.storage`,
 				s.Lineage.System, s.Lineage.Timeline, s.Lineage.Storage)

@@ -22,7 +22,7 @@ func (l *Ledger) commit(ctx context.Context, take func() []*sqlstore.Write, alon
 	once := func(term *failover.Term, lockWait time.Duration) error {
 		return l.update(ctx, term, func(b *pgx.Batch) {
 			g := group{ledger: l, batch: b, setup: l.setupArgs(lockWait, l.core.Timeout)}
-			g.style.labels = l.missing[labelColumn] == nil
+			g.style.labels = (*l.missing)[labelColumn] == nil
 			g.queue(take())
 		})
 	}

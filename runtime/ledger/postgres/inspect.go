@@ -22,7 +22,7 @@ ALTER TABLE dogen_records ADD COLUMN IF NOT EXISTS label text;`,
 }
 
 func (l *Ledger) inspector() sqlstore.Inspector {
-	return sqlstore.Inspector{Name: name, DB: l.db, Now: now, NoLabels: l.missing[labelColumn]}
+	return sqlstore.Inspector{Name: name, DB: l.db, Now: now, NoLabels: (*l.missing)[labelColumn]}
 }
 
 // Status implements [ledger.Inspector].

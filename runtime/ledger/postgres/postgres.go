@@ -43,7 +43,7 @@ type Ledger struct {
 	// lockSpace tells this ledger's advisory locks from others in the database.
 	lockSpace int32
 	guard     *failover.Guard
-	missing   sqlstore.Missing
+	missing   *sqlstore.Missing // a pointer, so that a Ledger stays comparable
 	// existing says that the ledger came from [OpenExisting].
 	existing bool
 }
@@ -124,7 +124,7 @@ func (l *Ledger) start(ctx context.Context, opts []ledger.Option) error {
 		l.core.Close()
 		return err
 	}
-	for _, err := range l.missing {
+	for _, err := range *l.missing {
 		slog.Warn("dogen: "+name+" needs a migration", "error", err)
 	}
 	l.core.Collect(periods, l.collect)

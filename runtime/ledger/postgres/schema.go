@@ -54,7 +54,8 @@ func (l *Ledger) prepare(ctx context.Context) error {
 	if l.existing {
 		create = nil
 	}
-	l.missing, err = additions.Ensure(ctx, conn, "postgres.Migration", create)
+	missing, err := additions.Ensure(ctx, conn, "postgres.Migration", create)
+	l.missing = &missing
 	return err
 }
 
