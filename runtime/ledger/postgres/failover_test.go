@@ -145,7 +145,7 @@ func TestFailoverToALaggingStandby(t *testing.T) {
 
 func TestFilesRestoredOnTheSameTimeline(t *testing.T) {
 	t.Parallel()
-	primary := testserver.StartPostgres(t)
+	primary := testserver.StartPostgres(t, "autovacuum=off") // whose commits could make up for the one that is lost
 	addr := testserver.Float(t, primary.Addr())
 	l := open(t, testserver.PostgresDSN(addr.Addr(), "postgres"), postgres.LosslessFailover())
 	restored := primary.Restored(t)
