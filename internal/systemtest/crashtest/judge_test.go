@@ -96,6 +96,7 @@ func (r *rig) judge() {
 			}
 		}
 	}
+	r.judgeSettlements(e)
 	r.report()
 }
 

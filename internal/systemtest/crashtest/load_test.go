@@ -43,6 +43,7 @@ type call struct {
 	token   string
 	value   int
 	err     error
+	settled *settlement // nil unless it was settled
 }
 
 // A load makes numbered calls from many goroutines.
@@ -99,7 +100,7 @@ func (l *load) call(ctx context.Context, n int) call {
 	case stored:
 		c.token, c.err = bank.Charge(ctx, n)
 	case transactional:
-		c.token, c.err = bank.Transfer(ctx, n)
+		c.transfer(ctx, n)
 	case increment:
 		c.counter = counters[round/len(l.routes)%len(counters)]
 		c.value, c.err = callUntilDone(do.WithKey(ctx, fmt.Sprint("increment-", n)), NewCounterNamespace(c.route.transport).GetByName(c.counter))

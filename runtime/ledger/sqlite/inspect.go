@@ -2,12 +2,9 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
@@ -23,36 +20,10 @@ func OpenExisting(ctx context.Context, path string) (*Ledger, error) {
 	if _, err := os.Stat(path); err != nil { // SQLite would not say why it cannot open the file
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	l, err := openExisting(ctx, path)
+	l, err := open(ctx, nil, path, true, nil)
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: %w", name, path, err)
 	}
-	return l, nil
-}
-
-func openExisting(ctx context.Context, path string) (*Ledger, error) {
-	uri, err := uriOf(path)
-	if err != nil {
-		return nil, err
-	}
-	uri += "&mode=rw&_pragma=busy_timeout(30000)"
-	w, err := newWriter(ctx, uri, false, true)
-	if err != nil {
-		return nil, err
-	}
-	db, err := sql.Open("sqlite", uri)
-	if err != nil {
-		return nil, errors.Join(err, w.close())
-	}
-	l := &Ledger{db: db, writer: w, transactions: newFIFOLock()}
-	l.core = sqlstore.Start(sqlstore.Config{
-		Name: name, Timeout: sqlstore.DefaultTimeout, TimeoutHint: "the database is locked by another writer",
-		IsFull: func(error) bool { return false }, Commit: w.commit,
-	})
-	l.close = sync.OnceValue(func() error {
-		l.core.Close()
-		return errors.Join(db.Close(), w.close())
-	})
 	return l, nil
 }
 

@@ -45,7 +45,7 @@ func Open(ctx context.Context, path string, opts ...ledger.Option) (*Ledger, err
 	if path == "" || path == ":memory:" {
 		return nil, fmt.Errorf("%s: %w", name, errNoFile)
 	}
-	l, err := open(ctx, nil, path, opts)
+	l, err := open(ctx, nil, path, false, opts)
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: %w", name, path, err)
 	}
@@ -63,7 +63,7 @@ func OpenDB(ctx context.Context, db *sql.DB, opts ...ledger.Option) (*Ledger, er
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	l, err := open(ctx, db, path, opts)
+	l, err := open(ctx, db, path, false, opts)
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: %w", name, path, err)
 	}
@@ -92,8 +92,8 @@ func fileOf(ctx context.Context, db *sql.DB) (path string, err error) {
 	return path, nil
 }
 
-// open makes a pool of its own if db is nil.
-func open(ctx context.Context, db *sql.DB, path string, opts []ledger.Option) (*Ledger, error) {
+// open makes a pool of its own if db is nil. For existing, see [OpenExisting].
+func open(ctx context.Context, db *sql.DB, path string, existing bool, opts []ledger.Option) (*Ledger, error) {
 	periods, err := sqlstore.Periods(opts)
 	if err != nil {
 		return nil, err
@@ -103,7 +103,10 @@ func open(ctx context.Context, db *sql.DB, path string, opts []ledger.Option) (*
 		return nil, err
 	}
 	ownDB := db == nil
-	w, err := openWriter(ctx, uri, ownDB)
+	if existing {
+		uri += "&mode=rw"
+	}
+	w, err := openWriter(ctx, uri, ownDB && !existing, existing)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +131,9 @@ func open(ctx context.Context, db *sql.DB, path string, opts []ledger.Option) (*
 		IsFull: func(err error) bool { return hasCode(err, sqlite3.SQLITE_FULL) },
 		Commit: w.commit,
 	})
-	l.core.Collect(periods, w.collect)
+	if !existing {
+		l.core.Collect(periods, w.collect)
+	}
 	l.close = sync.OnceValue(func() error {
 		l.core.Close()
 		if ownDB {

@@ -45,11 +45,7 @@ type writer struct {
 // IDs are random, so all of their index is hot. This cache holds two million.
 const writerSettings = "PRAGMA busy_timeout = 0; PRAGMA cache_size = -65536"
 
-func openWriter(ctx context.Context, uri string, wal bool) (*writer, error) {
-	return newWriter(ctx, uri, wal, false)
-}
-
-func newWriter(ctx context.Context, uri string, wal, existing bool) (*writer, error) {
+func openWriter(ctx context.Context, uri string, wal, existing bool) (*writer, error) {
 	ctx, cancel := context.WithTimeout(ctx, sqlstore.LongTimeout)
 	defer cancel()
 	db, err := sql.Open("sqlite", uri)

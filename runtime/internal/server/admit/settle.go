@@ -136,7 +136,9 @@ func (a *Admitter) claimForGood(ctx context.Context, c ledger.Claim) (ledger.Rec
 	}
 	// No attempt with that stamp can have run yet, but one may when its time comes. A
 	// record cannot be dated so late, so it is of the kind that is kept longer.
-	c.Stamp, c.Chosen = record.Now, true
+	if c.Stamp = record.Now; !c.Chosen {
+		c.Chosen, c.Age = true, 0 // that kind's horizon says nothing about this call
+	}
 	return a.ask(ctx, c)
 }
 
