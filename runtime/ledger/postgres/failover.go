@@ -41,7 +41,11 @@ const (
 	started = "(date_part('epoch', pg_postmaster_start_time()) * 1000000)::bigint"
 	storage = "coalesce(pg_relation_filepath(to_regclass('dogen_records')), '')"
 
-	lastPosition = "pg_snapshot_xmax(pg_current_snapshot())::text::bigint - 1"
+	// lastPosition skips the transactions that were aborted, as those are which find
+	// that the server has changed.
+	lastPosition = `(SELECT coalesce((SELECT id FROM generate_series(next - 1, greatest(next - 10000, 3), -1) AS id
+		WHERE pg_xact_status(id::text::xid8) IS DISTINCT FROM 'aborted' LIMIT 1), next - 10000)
+		FROM (SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint) AS snapshot (next))`
 
 	// token is a [failover.Server]'s token. It needs no timeline, because a server
 	// that has taken writes cannot change its timeline without a restart.
