@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dogen/dogen/runtime/ledger"
+	"github.com/dogen/dogen/runtime/ledger/postgres"
+	"github.com/dogen/dogen/runtime/ledger/sqlite"
+)
+
+// A store is a ledger that dogenctl has opened.
+type store interface {
+	ledger.Inspector
+	io.Closer
+}
+
+// openLedger opens the ledger at a URL or a path. It never creates one.
+func openLedger(ctx context.Context, db string) (store, error) {
+	switch scheme, _, isURL := strings.Cut(db, "://"); {
+	case !isURL && strings.Contains(db, "password="): // an error about such a "path" would show it
+		return nil, errors.New("write the database as a URL, such as postgres://user@host/name")
+	case !isURL:
+		return sqlite.OpenExisting(ctx, db)
+	case scheme == "postgres" || scheme == "postgresql":
+		return postgres.OpenExisting(ctx, db)
+	default:
+		return nil, fmt.Errorf("no ledger has the scheme %.20q; give a postgres:// URL, or the path of an SQLite file", scheme)
+	}
+}
+
+// withLedger returns the action that opens the ledger for act.
+func withLedger(act func(ctx context.Context, s *session, l ledger.Inspector) error) action {
+	return func(ctx context.Context, s *session, _ []string) error {
+		l, err := openLedger(ctx, s.db)
+		if err != nil {
+			return err
+		}
+		defer l.Close()
+		return act(ctx, s, l)
+	}
+}
