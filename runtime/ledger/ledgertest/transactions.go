@@ -29,10 +29,16 @@ func transactCheck(name string, retention time.Duration, run func(*suite)) check
 		if _, ok := s.replicas[0].(ledger.Transactor); !ok {
 			s.Skip("the ledger is not a Transactor")
 		}
-		s.inTransaction(func(tx *sql.Tx) error {
-			_, err := tx.Exec("CREATE TABLE ledgertest_effects (n integer NOT NULL)")
-			return err
-		})
+		const create = "CREATE TABLE ledgertest_effects (n integer NOT NULL)"
+		if store, ok := s.replicas[0].(interface{ DB() *sql.DB }); ok { // MySQL cannot do it in a transaction
+			_, err := store.DB().Exec(create)
+			s.ok(create, err)
+		} else {
+			s.inTransaction(func(tx *sql.Tx) error {
+				_, err := tx.Exec(create)
+				return err
+			})
+		}
 		run(s)
 	}}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/dogen/dogen/runtime/ledger"
@@ -25,6 +26,8 @@ type Inspector struct {
 	Now string
 	// NoLabels is the error of the missing column label, or nil.
 	NoLabels error
+	// Unnumbered says that the driver takes ? for a parameter, and not $1.
+	Unnumbered bool
 }
 
 // Status is [ledger.Inspector.Status].
@@ -109,6 +112,9 @@ func (i Inspector) entries(ctx context.Context, where string, arg any) (entries 
 }
 
 func (i Inspector) each(ctx context.Context, query string, args []any, read func(*sql.Rows) error) error {
+	if i.Unnumbered {
+		query = strings.NewReplacer("$1", "?", "$2", "?").Replace(query)
+	}
 	rows, err := i.DB.QueryContext(ctx, query, args...)
 	if err != nil {
 		return i.wrap(err)

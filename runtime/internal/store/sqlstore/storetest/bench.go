@@ -137,16 +137,22 @@ type Peer struct {
 
 // NewPeer prepares a peer's statements. now is SQL for the store's clock.
 func NewPeer(b *testing.B, db *sql.DB, now string) *Peer {
-	claim, err := db.Prepare(`INSERT INTO dogen_records (id, fingerprint, owner, chosen, date, lease)
-		SELECT $1, $2, $3, $4, ` + now + `, ` + now + ` + $5 FROM dogen_horizons WHERE chosen = $4 AND horizon < $6 ON CONFLICT DO NOTHING`)
+	return NewPeerOf(b, db, `INSERT INTO dogen_records (id, fingerprint, owner, chosen, date, lease)
+		SELECT $1, $2, $3, $5, `+now+`, `+now+` + $4 FROM dogen_horizons WHERE chosen = $5 AND horizon < $6 ON CONFLICT DO NOTHING`,
+		"UPDATE dogen_records SET outcome = $1, lease = NULL WHERE id = $2 AND owner = $3 AND outcome IS NULL")
+}
+
+// NewPeerOf is [NewPeer] for another dialect, whose parameters are in the same order.
+func NewPeerOf(b *testing.B, db *sql.DB, claimSQL, finishSQL string) *Peer {
+	claim, err := db.Prepare(claimSQL)
 	Opened(b, claim, err)
-	finish, err := db.Prepare("UPDATE dogen_records SET outcome = $1, lease = NULL WHERE id = $2 AND owner = $3 AND outcome IS NULL")
+	finish, err := db.Prepare(finishSQL)
 	return &Peer{db, claim, Opened(b, finish, err)}
 }
 
 // Claim creates a record.
 func (p *Peer) Claim(ctx context.Context, c ledger.Claim) (ledger.Record, error) {
-	err := changeOne(ctx, p.claim, c.ID[:], c.Fingerprint[:], int64(c.Owner), c.Chosen, c.Lease.Microseconds(), c.Stamp.UnixMicro())
+	err := changeOne(ctx, p.claim, c.ID[:], c.Fingerprint[:], int64(c.Owner), c.Lease.Microseconds(), c.Chosen, c.Stamp.UnixMicro())
 	return ledger.Record{State: ledger.Yours}, err
 }
 

@@ -1,0 +1,176 @@
+package mysql
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
+	"github.com/dogen/dogen/runtime/ledger"
+)
+
+// commit applies a group with one statement for each kind of write. Each statement
+// commits by itself, so a replica that is paused between two holds no lock. If the
+// group fails part of the way, its writes are made again, which they allow.
+func (l *Ledger) commit(ctx context.Context, take func() []*sqlstore.Write, alone bool) error {
+	return l.withConn(ctx, func(conn *sql.Conn) error {
+		var claims, changes, releases []*sqlstore.Write
+		writes := sqlstore.OnePerRecord(take())
+		// Two replicas then lock rows in the same order.
+		slices.SortFunc(writes, func(a, b *sqlstore.Write) int { return bytes.Compare(a.Claim.ID[:], b.Claim.ID[:]) })
+		for _, w := range writes {
+			switch w.Op {
+			case sqlstore.Claim:
+				claims = append(claims, w)
+			case sqlstore.Renew, sqlstore.Finish:
+				changes = append(changes, w)
+			case sqlstore.Release:
+				releases = append(releases, w)
+			}
+		}
+		for _, kind := range []struct {
+			writes []*sqlstore.Write
+			try    func(context.Context, session, []*sqlstore.Write) (left []*sqlstore.Write, err error)
+		}{{changes, l.change}, {releases, l.release}, {claims, l.claim}} {
+			for len(kind.writes) > 0 {
+				left, err := kind.try(ctx, conn, kind.writes)
+				if err == nil {
+					kind.writes = left
+				} else if !alone || !hasCode(err, deadlock, lockTimeout, recordChanged) {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func idsOf(writes []*sqlstore.Write) []ledger.Digest {
+	ids := make([]ledger.Digest, len(writes))
+	for i, w := range writes {
+		ids[i] = w.Claim.ID
+	}
+	return ids
+}
+
+// claim reads the records, decides, and writes on condition that nothing has changed.
+// It returns the claims for which something had.
+func (l *Ledger) claim(ctx context.Context, in session, claims []*sqlstore.Write) (left []*sqlstore.Write, err error) {
+	v, err := l.look(ctx, in, idsOf(claims))
+	if err != nil {
+		return nil, err
+	}
+	var fresh []*sqlstore.Write
+	var unconfirmed bool
+	for i, w := range claims {
+		var next step
+		switch w.Record, next = v.decide(w.Claim, v.free[i] != '1'); next {
+		case answer:
+		case confirming:
+			unconfirmed = true
+		case inserting:
+			fresh = append(fresh, w)
+		case takingOver:
+			if taken, err := v.takeOver(ctx, in, w.Claim, fmt.Sprintf("lease = %s + nullif(%d, 0)", now, w.Claim.Lease.Microseconds())); err != nil {
+				return nil, err
+			} else if !taken {
+				left = append(left, w)
+			}
+		}
+	}
+	if len(fresh) > 0 {
+		switch n, err := l.insert(&v, fresh).exec(ctx, in); {
+		case err != nil && !hasCode(err, duplicateKey):
+			return nil, err
+		case n == 0:
+			left = append(left, fresh...)
+		default:
+			unconfirmed = false // that commit has done as much
+		}
+	}
+	if unconfirmed {
+		err = confirm(ctx, in)
+	}
+	return left, err
+}
+
+// insert makes all of the records or none. It makes none if a horizon has risen since
+// the view, and it locks the horizons until it commits. [Ledger.collect] raises a
+// horizon before it deletes, so a claim finds either the old record or the new horizon.
+func (l *Ledger) insert(v *view, claims []*sqlstore.Write) *statement {
+	s := newStatement(`INSERT INTO dogen_records (id, fingerprint, owner, chosen, date, lease, label)
+		WITH claims (id, fingerprint, owner, chosen, stamp, lease, label) AS (VALUES `)
+	return list(s, claims, func(w *sqlstore.Write) {
+		c := &w.Claim
+		s.sql(l.row).bytes(c.ID[:]).sql(",").bytes(c.Fingerprint[:]).sql(",").int(sqlstore.Owner(*c)).sql(",").bool(c.Chosen).
+			sql(",").int(c.Stamp.UnixMicro()).sql(",").int(c.Lease.Microseconds()).sql(",").bytes([]byte(c.Label)).sql(")")
+	}).sql(") SELECT id, fingerprint, owner, chosen, greatest(stamp, " + now + "), " + now + ` + nullif(lease, 0), label FROM claims
+		WHERE (SELECT sum(horizon) FROM dogen_horizons LOCK IN SHARE MODE) = `).int(v.random + v.chosen)
+}
+
+// pick writes an expression that is, for each row, the value of the write to that row.
+func pick(s *statement, writes []*sqlstore.Write, value func(*sqlstore.Write)) *statement {
+	s.sql("CASE id")
+	for _, w := range writes {
+		s.sql(" WHEN ").bytes(w.Claim.ID[:]).sql(" THEN ")
+		value(w)
+	}
+	return s.sql(" END")
+}
+
+// whereOwned ends a statement about the unfinished records that the writes own.
+func whereOwned(s *statement, writes []*sqlstore.Write) *statement {
+	s.sql(" WHERE id IN (").ids(idsOf(writes)).sql(") AND outcome IS NULL AND " + unfit + " = 0 AND owner = ")
+	return pick(s, writes, func(w *sqlstore.Write) { s.int(sqlstore.Owner(w.Claim)) })
+}
+
+// change renews and finishes. It reads only if some write did not find its record.
+func (l *Ledger) change(ctx context.Context, in session, writes []*sqlstore.Write) (left []*sqlstore.Write, err error) {
+	var renewals, finishes []*sqlstore.Write
+	for _, w := range writes {
+		if w.Matched = true; w.Op == sqlstore.Renew {
+			renewals = append(renewals, w)
+		} else {
+			finishes = append(finishes, w)
+		}
+	}
+	// On a small table the server would rather scan, and so wait for every transaction's row.
+	s := newStatement("UPDATE dogen_records FORCE INDEX (PRIMARY) SET lease = ")
+	if len(renewals) == 0 {
+		s.sql("NULL")
+	} else {
+		pick(s.sql(now+" + "), renewals, func(w *sqlstore.Write) { s.int(w.Claim.Lease.Microseconds()) })
+	}
+	if len(finishes) > 0 {
+		pick(s.sql(", outcome = "), finishes, func(w *sqlstore.Write) { s.bytes(w.Outcome) }).sql(", label = if(outcome IS NULL, label, NULL)")
+	}
+	if n, err := whereOwned(s, writes).exec(ctx, in); err != nil || n == len(writes) {
+		return nil, err
+	}
+
+	v, err := l.look(ctx, in, idsOf(writes))
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range writes {
+		row := v.rows[w.Claim.ID]
+		owned := row.Owner.Valid && row.Owner.Int64 == sqlstore.Owner(w.Claim)
+		if w.Matched = owned && row.Finished && w.Op == sqlstore.Finish; owned && !row.Finished {
+			left = append(left, w)
+		}
+	}
+	return left, confirm(ctx, in)
+}
+
+func (l *Ledger) release(ctx context.Context, in session, writes []*sqlstore.Write) (left []*sqlstore.Write, err error) {
+	n, err := whereOwned(newStatement(deleteByID), writes).exec(ctx, in)
+	if err == nil && n < len(writes) {
+		_, err = l.look(ctx, in, nil) // fails if the cause was an unfit server
+	}
+	return nil, err
+}
+
+// deleteByID is the form of DELETE that takes an index hint.
+const deleteByID = "DELETE dogen_records FROM dogen_records FORCE INDEX (PRIMARY)"

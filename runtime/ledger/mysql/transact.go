@@ -1,0 +1,246 @@
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
+	"github.com/dogen/dogen/runtime/ledger"
+)
+
+// Transact implements [ledger.Transactor]. The transaction is rolled back as soon
+// as ctx ends. If this process stops renewing it for about c.Lease, any replica
+// ends it.
+//
+// It is an XA transaction that commits in one phase. In an ordinary one, a deadlock
+// or a statement such as CREATE TABLE ends the transaction under the method, whose
+// later statements then commit one by one. In this one the server refuses them.
+func (l *Ledger) Transact(ctx context.Context, c ledger.Claim, run func(*sql.Tx) ledger.Verdict) (ledger.Record, error) {
+	return l.core.Transact(ctx, c, run, l.transact)
+}
+
+func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Method) (none ledger.Record, err error) {
+	if err := l.room.Enter(ctx, c.Depth); err != nil {
+		return none, err
+	}
+	defer l.room.Leave()
+	t := &transaction{ledger: l, claim: c}
+	if t.conn, err = l.db.Conn(ctx); err != nil {
+		return none, err
+	}
+	defer t.conn.Close()
+	if err := t.wrap(ctx); err != nil {
+		return none, err
+	}
+	defer func() { t.end(ctx, errors.Is(err, errReadOnly)) }()
+
+	record, err := t.begin(ctx)
+	if err != nil || record.State != ledger.Yours {
+		return record, err
+	}
+	if verdict := run(t.tx); verdict.Record {
+		err = t.commit(ctx, verdict)
+	}
+	return record, err
+}
+
+// A transaction is one try at running a method.
+type transaction struct {
+	ledger *Ledger
+	claim  ledger.Claim
+
+	conn     *sql.Conn
+	tx       *sql.Tx
+	cancelTx context.CancelFunc
+	locks    []string // SQL for the name of each that the connection may hold
+	xid      string
+	open     bool // between XA START and its commit or rollback
+
+	stopWatching context.CancelFunc
+	watcher      sync.WaitGroup
+}
+
+// wrap makes the *sql.Tx, which only BeginTx can. That starts an ordinary transaction
+// too, which [transaction.begin] ends.
+func (t *transaction) wrap(ctx context.Context) (err error) {
+	// Not tied to ctx any longer than this: the driver's ROLLBACK cannot be interrupted.
+	txCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	detach := context.AfterFunc(ctx, cancel)
+	t.tx, err = t.conn.BeginTx(txCtx, nil)
+	if t.cancelTx = cancel; !detach() || err != nil {
+		cancel()
+		return cmp.Or(err, ctx.Err())
+	}
+	return nil
+}
+
+func (t *transaction) exec(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := t.tx.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// begin does everything up to the method. It takes its locks and reads the record
+// before the transaction starts, so the method's snapshot is later than all of that.
+func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error) {
+	l, c := t.ledger, t.claim
+	if err := t.exec(ctx, "COMMIT"); err != nil {
+		return none, err
+	}
+	seconds := leaseStep(cmp.Or(c.Lease, sqlstore.LongTimeout))
+	t.locks = []string{l.leaseLock("connection_id()", seconds), l.recordLock(c.ID)}
+	var connection int64
+	var leased, locked bool
+	if err := newStatement("SELECT connection_id(), get_lock("+t.locks[0]+", 0), get_lock("+t.locks[1]+", 0)").
+		scan(ctx, t.tx, &connection, &leased, &locked); err != nil {
+		return none, err
+	}
+	t.xid = fmt.Sprintf("'dogen.%d'", connection)
+	var over context.Context
+	over, t.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
+	t.watcher.Go(func() { l.watch(ctx, over, connection, seconds) })
+
+	for {
+		v, err := l.look(ctx, t.tx, []ledger.Digest{c.ID})
+		if err != nil {
+			return none, err
+		}
+		record, next := v.decide(c, !locked)
+		if record.State != ledger.Yours {
+			if next == confirming {
+				err = confirm(ctx, t.tx)
+			}
+			return record, err
+		}
+		if err := t.lockObject(ctx); err != nil {
+			return none, err
+		}
+		claimed, err := t.claimRecord(ctx, &v, next == inserting)
+		if claimed {
+			return record, t.exec(ctx, sqlstore.Savepoint)
+		}
+		if err != nil && !hasCode(err, duplicateKey) && !isConflict(err) {
+			return none, err
+		}
+		if err := t.rollBack(ctx, t.tx); err != nil { // a claim outside a transaction came first
+			return none, err
+		}
+	}
+}
+
+func (t *transaction) lockObject(ctx context.Context) error {
+	const withoutObject = 2
+	if t.claim.Object == (ledger.Digest{}) || len(t.locks) > withoutObject {
+		return nil
+	}
+	lock := "'" + t.ledger.lockSpace + "object." + hex.EncodeToString(t.claim.Object[:]) + "'"
+	t.locks = append(t.locks, lock)
+	// A little less than the operation's timeout, so that the error names the cause.
+	wait := int64(t.ledger.core.Timeout.Seconds()) - 1
+	var locked bool
+	err := newStatement("SELECT get_lock("+lock+", ").int(wait).sql(")").scan(ctx, t.tx, &locked)
+	if err == nil && !locked {
+		err = fmt.Errorf("%w: another transaction holds the object", ledger.ErrFull)
+	}
+	return err
+}
+
+// claimRecord starts the transaction and writes the record, as finished. Nobody sees
+// it unless the transaction commits.
+func (t *transaction) claimRecord(ctx context.Context, v *view, isNew bool) (bool, error) {
+	c := t.claim
+	t.open = true
+	if c.Isolation != sql.LevelDefault {
+		if err := t.exec(ctx, "SET TRANSACTION ISOLATION LEVEL "+c.Isolation.String()); err != nil {
+			return false, err
+		}
+	}
+	if err := t.exec(ctx, "XA START "+t.xid); err != nil {
+		return false, err
+	}
+	if !isNew {
+		return v.takeOver(ctx, t.tx, c, "lease = NULL, label = NULL, outcome = ''")
+	}
+	_, err := newStatement("INSERT INTO dogen_records (id, fingerprint, owner, chosen, date, outcome) VALUES (").bytes(c.ID[:]).sql(", ").bytes(c.Fingerprint[:]).
+		sql(", ").int(sqlstore.Owner(c)).sql(", ").bool(c.Chosen).sql(", greatest("+now+", ").int(c.Stamp.UnixMicro()).sql("), '')").exec(ctx, t.tx)
+	return err == nil, err
+}
+
+// commit carries out a verdict to record. Nothing but its last statement can commit,
+// so any earlier failure is a certain rollback.
+func (t *transaction) commit(ctx context.Context, v ledger.Verdict) error {
+	end := "ROLLBACK TO "
+	if v.KeepWrites {
+		end = "RELEASE "
+	}
+	err := t.exec(ctx, end+sqlstore.Savepoint)
+	if err == nil {
+		_, err = newStatement("UPDATE dogen_records SET outcome = ").bytes(v.Outcome).sql(" WHERE id = ").bytes(t.claim.ID[:]).exec(ctx, t.tx)
+	}
+	if errors.Is(err, sql.ErrTxDone) {
+		return sqlstore.RolledBack(errors.New("the method called Commit or Rollback, which only the dispatcher may"))
+	}
+	// If the method ignored a deadlock, this is the statement that says so.
+	if endErr := t.exec(ctx, "XA END "+t.xid); err == nil || isConflict(endErr) {
+		err = endErr
+	}
+	if err != nil {
+		return sqlstore.RolledBack(err)
+	}
+	err = t.exec(ctx, "XA COMMIT "+t.xid+" ONE PHASE")
+	if t.open = err != nil; hasCode(err, xaRolledBack) {
+		return sqlstore.RolledBack(err)
+	}
+	return err
+}
+
+func (t *transaction) rollBack(ctx context.Context, in session) error {
+	_, _ = in.ExecContext(ctx, "XA END "+t.xid) // fails if it has ended, or lost a deadlock
+	_, err := in.ExecContext(ctx, "XA ROLLBACK "+t.xid)
+	t.open = err != nil
+	return err
+}
+
+// end rolls back unless the transaction has committed, and frees its locks. If it
+// cannot be sure of both, it hangs up.
+func (t *transaction) end(ctx context.Context, discard bool) {
+	defer t.cancelTx()
+	if t.stopWatching != nil {
+		if ctx.Err() == nil {
+			t.stopWatching()
+		} else {
+			hangUp(t.conn)
+			_ = t.tx.Rollback()
+			_ = t.conn.Close() // the watcher may need its place in the pool
+		}
+		t.watcher.Wait()
+		t.stopWatching()
+	}
+	err := t.free(ctx, t.tx)
+	if errors.Is(err, sql.ErrTxDone) {
+		err = t.free(ctx, t.conn)
+	}
+	if err != nil || discard {
+		hangUp(t.conn)
+	}
+	_ = t.tx.Rollback() // only gives the connection back
+}
+
+func (t *transaction) free(ctx context.Context, in session) error {
+	if t.open {
+		if err := t.rollBack(ctx, in); err != nil {
+			return err
+		}
+	}
+	_, err := in.ExecContext(ctx, "DO release_lock("+strings.Join(t.locks, "), release_lock(")+")")
+	return err
+}

@@ -1,0 +1,117 @@
+package mysql_test
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync"
+	"testing"
+
+	"github.com/dogen/dogen/runtime/internal/store/sqlstore/storetest"
+	"github.com/dogen/dogen/runtime/ledger"
+	"github.com/dogen/dogen/runtime/ledger/mysql"
+)
+
+func openBank(t *testing.T) *mysql.Ledger {
+	l := open(t, newDatabase(t))
+	storetest.Exec(t, l.DB(), "CREATE TABLE accounts (id integer PRIMARY KEY, n integer NOT NULL)")
+	storetest.Exec(t, l.DB(), "INSERT INTO accounts VALUES (0, 0), (1, 0)")
+	return l
+}
+
+func wantTotal(t *testing.T, l *mysql.Ledger, want int) {
+	t.Helper()
+	var got int
+	if storetest.Must(t, l.DB().QueryRow("SELECT sum(n) FROM accounts FOR UPDATE").Scan(&got)); got != want {
+		t.Errorf("%d writes were committed, want %d", got, want)
+	}
+}
+
+const add = "UPDATE accounts SET n = n + 1 WHERE id = ?"
+
+func TestADeadlockIsAConflictEvenIfTheMethodCarriesOn(t *testing.T) {
+	t.Parallel()
+	for _, ignored := range []bool{false, true} {
+		l, claims := openBank(t), [2]ledger.Claim{storetest.NewClaim(), storetest.NewClaim()}
+		var errs [2]error
+		var locked, done sync.WaitGroup
+		locked.Add(2)
+		for i, c := range claims {
+			done.Go(func() {
+				_, errs[i] = l.Transact(t.Context(), c, func(tx *sql.Tx) ledger.Verdict {
+					_, _ = tx.Exec(add, i)
+					locked.Done()
+					locked.Wait()
+					if _, err := tx.Exec(add, 1-i); err != nil && !ignored {
+						return ledger.Verdict{Err: err}
+					}
+					_, _ = tx.Exec(add, i)
+					return storetest.Commit(tx)
+				})
+			})
+		}
+		done.Wait()
+		loser := 0
+		if errs[0] == nil {
+			loser = 1
+		}
+		if errs[1-loser] != nil || !errors.Is(errs[loser], ledger.ErrConflict) {
+			t.Fatalf("with the deadlock ignored %t, got %v, want one success and one conflict", ignored, errs)
+		}
+		wantTotal(t, l, 3)
+		storetest.Want(t, l, storetest.Retry(claims[loser]), ledger.Yours)
+	}
+}
+
+func TestAStatementThatWouldCommitIsRefused(t *testing.T) {
+	t.Parallel()
+	l := openBank(t)
+	for _, statement := range []string{"CREATE TABLE other (n integer)", "TRUNCATE accounts", "START TRANSACTION", "LOCK TABLES accounts WRITE", "COMMIT"} {
+		c := storetest.NewClaim()
+		_, err := l.Transact(t.Context(), c, func(tx *sql.Tx) ledger.Verdict {
+			_, _ = tx.Exec(add, 0)
+			if _, err := tx.Exec(statement); err == nil {
+				t.Errorf("%s succeeded", statement)
+			}
+			return ledger.Verdict{}
+		})
+		storetest.Must(t, err)
+		wantTotal(t, l, 0)
+		storetest.Want(t, l, storetest.Retry(c), ledger.Yours)
+	}
+}
+
+func TestAMethodGetsItsIsolationLevel(t *testing.T) {
+	t.Parallel()
+	l := openBank(t)
+	for level, want := range map[sql.IsolationLevel]int{sql.LevelReadCommitted: 1, sql.LevelRepeatableRead: 0, sql.LevelDefault: 0} {
+		c := storetest.NewClaim()
+		c.Isolation = level
+		_, err := l.Transact(t.Context(), c, func(tx *sql.Tx) ledger.Verdict {
+			var before, after int
+			err := tx.QueryRow("SELECT sum(n) FROM accounts").Scan(&before)
+			_, beside := l.DB().Exec(add, 0)
+			if err := errors.Join(err, beside, tx.QueryRow("SELECT sum(n) FROM accounts").Scan(&after)); err != nil || after-before != want {
+				t.Errorf("at %v the method saw %d later commits (error: %v), want %d", level, after-before, err, want)
+			}
+			return storetest.Commit(tx)
+		})
+		storetest.Must(t, err)
+	}
+}
+
+func TestAMethodThatIgnoresItsDeadlineKeepsNoLock(t *testing.T) {
+	t.Parallel()
+	l := openBank(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err := l.Transact(ctx, storetest.NewClaim(), func(tx *sql.Tx) ledger.Verdict {
+		_, _ = tx.Exec(add, 0)
+		cancel()
+		wantTotal(t, l, 0) // waits for the row's lock
+		return storetest.Commit(tx)
+	})
+	if !errors.Is(err, ledger.ErrRolledBack) {
+		t.Errorf("got %v, want ErrRolledBack", err)
+	}
+}
