@@ -36,8 +36,22 @@ server {
 	}
 }`
 
-func TestThreeReplicasOnPostgres(t *testing.T) {
-	server := testserver.StartPostgres(t)
+func TestThreeReplicasOnPostgres(t *testing.T) { threeReplicas(t, testserver.StartPostgres(t)) }
+func TestThreeReplicasOnMySQL(t *testing.T)    { threeReplicas(t, testserver.StartMySQL(t)) }
+
+// The server saves a snapshot each second, so a kill loses its latest records.
+func TestThreeReplicasOnValkey(t *testing.T) {
+	threeReplicas(t, testserver.StartValkey(t, "--save", "1", "1"))
+}
+
+type storeServer interface {
+	NewDatabase(testing.TB) string
+	Start() error
+	Stop()
+	Kill()
+}
+
+func threeReplicas(t *testing.T, server storeServer) {
 	r := newRig(t, server.NewDatabase(t), 3)
 	url := r.startNginx()
 	r.addRoute(url, false)
@@ -45,9 +59,9 @@ func TestThreeReplicasOnPostgres(t *testing.T) {
 
 	var faults []func()
 	for i := range max(*killCount/10, 2) {
-		stop, how := server.Kill, "SIGKILL of PostgreSQL"
+		stop, how := server.Kill, "SIGKILL of the store"
 		if i%2 == 1 {
-			stop, how = server.Stop, "clean restart of PostgreSQL"
+			stop, how = server.Stop, "clean restart of the store"
 		}
 		faults = append(faults, func() {
 			stop()
@@ -87,13 +101,17 @@ func newRig(t *testing.T, source string, replicas int) *rig {
 	s, err := open(t.Context(), source)
 	check(t, err)
 	defer s.Close()
-	for _, statement := range schema {
-		_, err := s.DB().Exec(statement)
-		check(t, err)
-	}
-	for _, name := range counters {
-		_, err := s.DB().Exec(`INSERT INTO counters VALUES ($1, 0)`, name)
-		check(t, err)
+	if db := s.DB(); db == nil {
+		r.load.kinds = []kind{unmarked, stored}
+	} else {
+		for _, statement := range schema {
+			_, err := db.Exec(statement)
+			check(t, err)
+		}
+		for _, name := range counters {
+			_, err := db.Exec(`INSERT INTO counters VALUES ('` + name + `', 0)`)
+			check(t, err)
+		}
 	}
 	for range replicas {
 		r.replicas = append(r.replicas, startReplica(t, source, r.effects))

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -42,17 +41,22 @@ type scene struct {
 
 func (s *scene) holdFile() string { return s.effects + holdSuffix(s.owner.cmd.Process.Pid) }
 
-func (s *scene) onSQLite() bool { return !strings.HasPrefix(s.source, "postgres://") }
+func (s *scene) onSQLite() bool { return filepath.IsAbs(s.source) }
 
 // forEachScene runs its cases at once, since they mostly wait for a lease.
 func forEachScene(t *testing.T, test func(*scene)) {
 	sources := map[string]func(*testing.T) string{
 		"sqlite":   func(t *testing.T) string { return filepath.Join(t.TempDir(), "ledger.db") },
 		"postgres": func(t *testing.T) string { return testserver.SharedPostgres(t).NewDatabase(t) },
+		"mysql":    func(t *testing.T) string { return testserver.SharedMySQL(t).NewDatabase(t) },
+		"valkey":   func(t *testing.T) string { return testserver.SharedValkey(t).NewDatabase(t) },
 	}
 	var all sync.WaitGroup
 	for name, source := range sources {
 		for _, c := range takeoverCases {
+			if name == "valkey" && c.kind == transactional {
+				continue
+			}
 			all.Go(func() {
 				t.Run(name+"/"+string(c.kind), func(t *testing.T) { test(newScene(newRig(t, source(t), 2), c)) })
 			})

@@ -4,7 +4,6 @@ package crashtest
 
 import (
 	"context"
-	"database/sql"
 	"io"
 	"log"
 	"net"
@@ -12,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -21,9 +19,6 @@ import (
 
 	"github.com/dogen/dogen/internal/testkit/testserver"
 	"github.com/dogen/dogen/runtime/do"
-	"github.com/dogen/dogen/runtime/ledger"
-	"github.com/dogen/dogen/runtime/ledger/postgres"
-	"github.com/dogen/dogen/runtime/ledger/sqlite"
 )
 
 // lease is short, so that a pause can outlast it.
@@ -35,28 +30,6 @@ func TestMain(m *testing.M) {
 		log.Fatal(serve(os.Args[2], os.Args[3], os.Args[4]))
 	}
 	goleak.VerifyTestMain(testserver.Run(m))
-}
-
-// losslessSuffix, after a PostgreSQL URL, declares that failover is lossless.
-const losslessSuffix = "#lossless"
-
-type store interface {
-	ledger.Transactor
-	io.Closer
-	DB() *sql.DB
-}
-
-// open opens a PostgreSQL URL or an SQLite file. Random keys expire within a
-// long run, so that collection is killed and restarted too.
-func open(ctx context.Context, source string) (store, error) {
-	retention := ledger.Retention(90*time.Second, 24*time.Hour)
-	if strings.HasPrefix(source, "postgres://") {
-		if dsn, ok := strings.CutSuffix(source, losslessSuffix); ok {
-			return postgres.Open(ctx, dsn, retention, postgres.LosslessFailover())
-		}
-		return postgres.Open(ctx, source, retention)
-	}
-	return sqlite.Open(ctx, source, retention)
 }
 
 func serve(addr, source, effectsPath string) error {

@@ -46,10 +46,11 @@ type Counter interface {
 	Increment(ctx context.Context) (int, error)
 }
 
+// The SQL has its values written in, since the drivers differ in their parameters.
 // No table has a constraint that would stop a second commit.
 var schema = []string{
-	`CREATE TABLE transfers (call integer NOT NULL, token text NOT NULL)`,
-	`CREATE TABLE counters (name text PRIMARY KEY, value integer NOT NULL)`,
+	`CREATE TABLE transfers (n integer NOT NULL, token text NOT NULL)`,
+	`CREATE TABLE counters (name varchar(20) PRIMARY KEY, value integer NOT NULL)`,
 }
 
 // A bank appends to a file, which no rollback undoes and no kill loses.
@@ -72,7 +73,7 @@ func (b bank) Quote(ctx context.Context, call int) (string, error)  { return b.N
 
 func (b bank) Transfer(ctx context.Context, call int) (string, error) {
 	token, _ := b.Notify(ctx, call)
-	if _, err := ledger.Tx(ctx).ExecContext(ctx, `INSERT INTO transfers VALUES ($1, $2)`, call, token); err != nil {
+	if _, err := ledger.Tx(ctx).ExecContext(ctx, fmt.Sprintf(`INSERT INTO transfers VALUES (%d, '%s')`, call, token)); err != nil {
 		return "", err
 	}
 	if isDeclined(call) {
@@ -104,10 +105,10 @@ func openCounter(_ context.Context, name string) (Counter, error) { return count
 // Increment takes no lock, so it loses counts unless the object has one.
 func (c counter) Increment(ctx context.Context) (value int, err error) {
 	tx := ledger.Tx(ctx)
-	if err := tx.QueryRowContext(ctx, `SELECT value FROM counters WHERE name = $1`, string(c)).Scan(&value); err != nil {
+	if err := tx.QueryRowContext(ctx, `SELECT value FROM counters WHERE name = '`+string(c)+`'`).Scan(&value); err != nil {
 		return 0, err
 	}
 	sleepBriefly()
-	_, err = tx.ExecContext(ctx, `UPDATE counters SET value = $1 WHERE name = $2`, value+1, string(c))
+	_, err = tx.ExecContext(ctx, fmt.Sprintf(`UPDATE counters SET value = %d WHERE name = '%s'`, value+1, c))
 	return value + 1, err
 }

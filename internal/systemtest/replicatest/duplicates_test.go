@@ -101,10 +101,9 @@ func TestRequestsWithNoKey(t *testing.T) {
 				p.Errorf("got %s, want 400", response.Status)
 			}
 		}
-		var records int
-		p.check(p.stores[0].DB().QueryRow("SELECT count(*) FROM dogen_records").Scan(&records))
-		if records != 0 {
-			p.Errorf("the ledger has %d records, want none", records)
+		status, err := p.stores[0].Status(p.Context())
+		if p.check(err); !status.Oldest.IsZero() {
+			p.Errorf("the ledger has the records %v, want none", status.Counts)
 		}
 		p.wantRuns(0)
 	})

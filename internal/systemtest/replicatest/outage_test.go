@@ -4,7 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -14,14 +14,24 @@ import (
 )
 
 func TestTheStoreIsDown(t *testing.T) {
-	t.Run("postgres", func(t *testing.T) {
-		server := testserver.StartPostgres(t)
-		p := &pair{T: t, dsn: server.NewDatabase(t)}
-		p.outage(server.Stop, func() { p.check(server.Start()) })
-	})
+	type server interface {
+		NewDatabase(testing.TB) string
+		Stop()
+		Start() error
+	}
+	stopped := func(kind storeKind, start func(*testing.T) server) {
+		t.Run(kind.name, func(t *testing.T) {
+			s := start(t)
+			p := &pair{T: t, kind: kind, source: s.NewDatabase(t)}
+			p.outage(s.Stop, func() { p.check(s.Start()) })
+		})
+	}
+	stopped(onPostgres, func(t *testing.T) server { return testserver.StartPostgres(t) })
+	stopped(onMySQL, func(t *testing.T) server { return testserver.StartMySQL(t) })
+	stopped(onValkey, func(t *testing.T) server { return testserver.StartValkey(t) })
 	// A file has no server to stop, so its table goes missing instead.
 	t.Run("sqlite", func(t *testing.T) {
-		p := &pair{T: t, path: filepath.Join(t.TempDir(), "ledger.db")}
+		p := &pair{T: t, kind: onSQLite, source: onSQLite.create(t)}
 		exec := func(statement string) func() {
 			return func() {
 				_, err := p.stores[0].DB().Exec(statement)
@@ -33,6 +43,7 @@ func TestTheStoreIsDown(t *testing.T) {
 }
 
 func (p *pair) outage(down, up func()) {
+	methods := slices.DeleteFunc(slices.Clone(methods), func(m method) bool { return !p.kind.runs(m) })
 	p.start()
 	down()
 	for _, p.method = range methods {

@@ -2,13 +2,10 @@ package replicatest
 
 import (
 	"context"
-	"database/sql"
 	"errors"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -16,11 +13,9 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/dogen/dogen/internal/testkit/anystore"
 	"github.com/dogen/dogen/internal/testkit/testserver"
 	"github.com/dogen/dogen/runtime/do"
-	"github.com/dogen/dogen/runtime/ledger"
-	"github.com/dogen/dogen/runtime/ledger/postgres"
-	"github.com/dogen/dogen/runtime/ledger/sqlite"
 )
 
 //go:generate go tool dogen
@@ -77,20 +72,14 @@ func (s *service) Stored(ctx context.Context) (int, error)        { return s.Unm
 func (s *service) Both(ctx context.Context) (int, error)          { return s.Unmarked(ctx) }
 func (s *service) Transactional(ctx context.Context) (int, error) { return s.Unmarked(ctx) }
 
-type store interface {
-	ledger.Transactor
-	io.Closer
-	DB() *sql.DB
-}
-
 // A pair is two servers with one implementation, each with its own connections
 // to one store, and one method under test.
 type pair struct {
 	*testing.T
 	service
 	method method
-	dsn    string // empty for SQLite
-	path   string
+	kind   storeKind
+	source string
 
 	stores [2]store
 	urls   [2]string
@@ -103,23 +92,19 @@ type pair struct {
 func forEach(t *testing.T, test func(*pair)) {
 	var all sync.WaitGroup
 	for _, m := range methods {
-		all.Go(func() {
-			t.Run("sqlite/"+m.name, func(t *testing.T) { test(&pair{T: t, method: m, path: filepath.Join(t.TempDir(), "ledger.db")}) })
-		})
-		all.Go(func() {
-			t.Run("postgres/"+m.name, func(t *testing.T) { test(&pair{T: t, method: m, dsn: testserver.SharedPostgres(t).NewDatabase(t)}) })
-		})
+		for _, kind := range storeKinds {
+			if kind.runs(m) {
+				all.Go(func() {
+					t.Run(kind.name+"/"+m.name, func(t *testing.T) { test(&pair{T: t, method: m, kind: kind, source: kind.create(t)}) })
+				})
+			}
+		}
 	}
 	all.Wait()
 }
 
-func (p *pair) open() (s store) {
-	var err error
-	if p.dsn != "" {
-		s, err = postgres.Open(p.Context(), p.dsn)
-	} else {
-		s, err = sqlite.Open(p.Context(), p.path)
-	}
+func (p *pair) open() store {
+	s, err := anystore.Open(p.Context(), p.source)
 	p.check(err)
 	p.Cleanup(func() { p.check(s.Close()) })
 	return s

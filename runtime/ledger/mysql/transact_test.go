@@ -51,6 +51,7 @@ func TestADeadlockIsAConflictEvenIfTheMethodCarriesOn(t *testing.T) {
 			})
 		}
 		done.Wait()
+		wantTotal(t, l, 3)
 		loser := 0
 		if errs[0] == nil {
 			loser = 1
@@ -58,7 +59,6 @@ func TestADeadlockIsAConflictEvenIfTheMethodCarriesOn(t *testing.T) {
 		if errs[1-loser] != nil || !errors.Is(errs[loser], ledger.ErrConflict) {
 			t.Fatalf("with the deadlock ignored %t, got %v, want one success and one conflict", ignored, errs)
 		}
-		wantTotal(t, l, 3)
 		storetest.Want(t, l, storetest.Retry(claims[loser]), ledger.Yours)
 	}
 }
