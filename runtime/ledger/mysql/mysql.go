@@ -178,8 +178,8 @@ const (
 	packetTooLarge = 1153
 	lockTimeout    = 1205
 	deadlock       = 1213
-	xaRolledBack   = 1402
-	xaDeadlock     = 1614
+	noSavepoint    = 1305
+	groupConflict  = 3101 // Group Replication rolled the commit back
 )
 
 func hasCode(err error, codes ...uint16) bool {
@@ -191,7 +191,9 @@ func isFull(err error) bool {
 	return hasCode(err, diskFull, tableFull, packetTooLarge) || errors.Is(err, mysql.ErrPktTooLarge)
 }
 
-func isConflict(err error) bool { return hasCode(err, deadlock, xaDeadlock, recordChanged) }
+func isConflict(err error) bool {
+	return hasCode(err, deadlock, recordChanged, groupConflict) || errors.Is(err, errIgnoredRollback)
+}
 
 // DB returns the database, for your own tables.
 func (l *Ledger) DB() *sql.DB { return l.db }

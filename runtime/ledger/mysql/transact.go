@@ -18,9 +18,10 @@ import (
 // as ctx ends. If this process stops renewing it for about c.Lease, any replica
 // ends it.
 //
-// It is an XA transaction that commits in one phase. In an ordinary one, a deadlock
-// or a statement such as CREATE TABLE ends the transaction under the method, whose
-// later statements then commit one by one. In this one the server refuses them.
+// A deadlock, or a statement such as CREATE TABLE, ends a transaction under its method.
+// So autocommit is off while the method runs, and its later statements do not commit
+// one by one. XA would refuse such statements outright, but after a crash MariaDB can
+// leave an XA transaction in doubt whose commit it had acknowledged.
 func (l *Ledger) Transact(ctx context.Context, c ledger.Claim, run func(*sql.Tx) ledger.Verdict) (ledger.Record, error) {
 	return l.core.Transact(ctx, c, run, l.transact)
 }
@@ -38,16 +39,13 @@ func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Meth
 	if err := t.wrap(ctx); err != nil {
 		return none, err
 	}
-	defer func() { t.end(ctx, errors.Is(err, errReadOnly)) }()
+	defer func() { t.end(ctx, t.broken || errors.Is(err, errReadOnly)) }()
 
 	record, err := t.begin(ctx)
 	if err != nil || record.State != ledger.Yours {
 		return record, err
 	}
-	if verdict := run(t.tx); verdict.Record {
-		err = t.commit(ctx, verdict)
-	}
-	return record, err
+	return record, t.apply(ctx, run(t.tx))
 }
 
 // A transaction is one try at running a method.
@@ -59,8 +57,8 @@ type transaction struct {
 	tx       *sql.Tx
 	cancelTx context.CancelFunc
 	locks    []string // SQL for the name of each that the connection may hold
-	xid      string
-	open     bool // between XA START and its commit or rollback
+	open     bool     // autocommit is off
+	broken   bool     // the transaction ended under the method
 
 	stopWatching context.CancelFunc
 	watcher      sync.WaitGroup
@@ -104,7 +102,6 @@ func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error)
 		scan(ctx, t.tx, &connection, &leased, &locked); err != nil {
 		return none, err
 	}
-	t.xid = fmt.Sprintf("'dogen.%d'", connection)
 	var over context.Context
 	over, t.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
 	t.watcher.Go(func() { l.watch(ctx, over, connection, seconds) })
@@ -154,58 +151,86 @@ func (t *transaction) lockObject(ctx context.Context) error {
 	return err
 }
 
-// claimRecord starts the transaction and writes the record, as finished. Nobody sees
-// it unless the transaction commits.
-func (t *transaction) claimRecord(ctx context.Context, v *view, isNew bool) (bool, error) {
+// nobody is the record's owner until the outcome is written. Others see it so only if
+// the method commits by itself. The key then stays taken, and nobody can release it.
+func (t *transaction) nobody() ledger.Claim {
 	c := t.claim
+	c.Owner = ^c.Owner
+	return c
+}
+
+// claimRecord starts the transaction and writes the record.
+func (t *transaction) claimRecord(ctx context.Context, v *view, isNew bool) (bool, error) {
+	c := t.nobody()
 	t.open = true
 	if c.Isolation != sql.LevelDefault {
 		if err := t.exec(ctx, "SET TRANSACTION ISOLATION LEVEL "+c.Isolation.String()); err != nil {
 			return false, err
 		}
 	}
-	if err := t.exec(ctx, "XA START "+t.xid); err != nil {
+	if err := t.exec(ctx, "SET autocommit = 0"); err != nil {
 		return false, err
 	}
 	if !isNew {
-		return v.takeOver(ctx, t.tx, c, "lease = NULL, label = NULL, outcome = ''")
+		return v.takeOver(ctx, t.tx, c, "lease = NULL, label = NULL")
 	}
-	_, err := newStatement("INSERT INTO dogen_records (id, fingerprint, owner, chosen, date, outcome) VALUES (").bytes(c.ID[:]).sql(", ").bytes(c.Fingerprint[:]).
-		sql(", ").int(sqlstore.Owner(c)).sql(", ").bool(c.Chosen).sql(", greatest("+now+", ").int(c.Stamp.UnixMicro()).sql("), '')").exec(ctx, t.tx)
+	_, err := newStatement("INSERT INTO dogen_records (id, fingerprint, owner, chosen, date) VALUES (").bytes(c.ID[:]).sql(", ").bytes(c.Fingerprint[:]).
+		sql(", ").int(sqlstore.Owner(c)).sql(", ").bool(c.Chosen).sql(", greatest("+now+", ").int(c.Stamp.UnixMicro()).sql("))").exec(ctx, t.tx)
 	return err == nil, err
 }
 
-// commit carries out a verdict to record. Nothing but its last statement can commit,
-// so any earlier failure is a certain rollback.
-func (t *transaction) commit(ctx context.Context, v ledger.Verdict) error {
+// apply carries out a verdict, all but the final rollback.
+func (t *transaction) apply(ctx context.Context, v ledger.Verdict) error {
 	end := "ROLLBACK TO "
-	if v.KeepWrites {
+	if v.Record && v.KeepWrites {
 		end = "RELEASE "
 	}
-	err := t.exec(ctx, end+sqlstore.Savepoint)
-	if err == nil {
-		_, err = newStatement("UPDATE dogen_records SET outcome = ").bytes(v.Outcome).sql(" WHERE id = ").bytes(t.claim.ID[:]).exec(ctx, t.tx)
+	switch err := t.exec(ctx, end+sqlstore.Savepoint); {
+	case errors.Is(err, sql.ErrTxDone) && ctx.Err() == nil:
+		return t.endedEarly(ctx, t.conn, errors.New("the method called Commit or Rollback, which only the dispatcher may"))
+	case hasCode(err, noSavepoint) && !v.Record:
+		return t.endedEarly(ctx, t.tx, nil)
+	case hasCode(err, noSavepoint):
+		return t.endedEarly(ctx, t.tx, errIgnoredRollback)
+	case err != nil || !v.Record:
+		return err
 	}
-	if errors.Is(err, sql.ErrTxDone) {
-		return sqlstore.RolledBack(errors.New("the method called Commit or Rollback, which only the dispatcher may"))
-	}
-	// If the method ignored a deadlock, this is the statement that says so.
-	if endErr := t.exec(ctx, "XA END "+t.xid); err == nil || isConflict(endErr) {
-		err = endErr
-	}
-	if err != nil {
+	if _, err := newStatement("UPDATE dogen_records SET owner = ").int(sqlstore.Owner(t.claim)).sql(", outcome = ").bytes(v.Outcome).
+		sql(" WHERE id = ").bytes(t.claim.ID[:]).exec(ctx, t.tx); err != nil {
 		return sqlstore.RolledBack(err)
 	}
-	err = t.exec(ctx, "XA COMMIT "+t.xid+" ONE PHASE")
-	if t.open = err != nil; hasCode(err, xaRolledBack) {
-		return sqlstore.RolledBack(err)
-	}
-	return err
+	return t.exec(ctx, "COMMIT") // the driver's own cannot be interrupted
 }
 
+var errIgnoredRollback = errors.New("the method carried on after its transaction was rolled back, as happens in a deadlock")
+
+// endedEarly finds out whether a transaction that ended under its method was committed
+// or rolled back. In the second case it returns cause, which may be nil.
+func (t *transaction) endedEarly(ctx context.Context, in session, cause error) error {
+	t.broken = true
+	if err := t.rollBack(ctx, in); err != nil {
+		return err
+	}
+	var committed bool
+	err := newStatement("SELECT count(*) FROM dogen_records WHERE id = ").bytes(t.claim.ID[:]).
+		sql(" AND owner = ").int(sqlstore.Owner(t.nobody())).scan(ctx, in, &committed)
+	switch {
+	case err != nil:
+		return fmt.Errorf("the transaction ended inside the method: %w", err)
+	case committed:
+		return errors.New("the method committed some of its writes, by Commit or by a statement such as CREATE TABLE; its key stays taken")
+	case cause != nil:
+		return sqlstore.RolledBack(cause)
+	}
+	return nil
+}
+
+// rollBack undoes whatever is not committed, and turns autocommit on again.
 func (t *transaction) rollBack(ctx context.Context, in session) error {
-	_, _ = in.ExecContext(ctx, "XA END "+t.xid) // fails if it has ended, or lost a deadlock
-	_, err := in.ExecContext(ctx, "XA ROLLBACK "+t.xid)
+	_, err := in.ExecContext(ctx, "ROLLBACK")
+	if err == nil {
+		_, err = in.ExecContext(ctx, "SET autocommit = 1")
+	}
 	t.open = err != nil
 	return err
 }

@@ -63,21 +63,23 @@ func TestADeadlockIsAConflictEvenIfTheMethodCarriesOn(t *testing.T) {
 	}
 }
 
-func TestAStatementThatWouldCommitIsRefused(t *testing.T) {
+func TestAnImplicitCommitLeavesTheKeyTaken(t *testing.T) {
 	t.Parallel()
 	l := openBank(t)
-	for _, statement := range []string{"CREATE TABLE other (n integer)", "TRUNCATE accounts", "START TRANSACTION", "LOCK TABLES accounts WRITE", "COMMIT"} {
+	for i, statement := range []string{"CREATE TABLE other (n integer)", "TRUNCATE other", "START TRANSACTION", "LOCK TABLES accounts WRITE"} {
 		c := storetest.NewClaim()
 		_, err := l.Transact(t.Context(), c, func(tx *sql.Tx) ledger.Verdict {
 			_, _ = tx.Exec(add, 0)
-			if _, err := tx.Exec(statement); err == nil {
-				t.Errorf("%s succeeded", statement)
-			}
-			return ledger.Verdict{}
+			_, _ = tx.Exec(statement)
+			_, _ = tx.Exec(add, 0)
+			return ledger.Verdict{Record: i%2 == 0, KeepWrites: true}
 		})
-		storetest.Must(t, err)
-		wantTotal(t, l, 0)
-		storetest.Want(t, l, storetest.Retry(c), ledger.Yours)
+		if err == nil || errors.Is(err, ledger.ErrRolledBack) {
+			t.Errorf("after %s got %v, want an error that leaves the outcome open", statement, err)
+		}
+		wantTotal(t, l, i+1)
+		storetest.Must(t, l.Release(t.Context(), c))
+		storetest.Want(t, l, storetest.Retry(c), ledger.Taken)
 	}
 }
 
@@ -111,7 +113,7 @@ func TestAMethodThatIgnoresItsDeadlineKeepsNoLock(t *testing.T) {
 		wantTotal(t, l, 0) // waits for the row's lock
 		return storetest.Commit(tx)
 	})
-	if !errors.Is(err, ledger.ErrRolledBack) {
-		t.Errorf("got %v, want ErrRolledBack", err)
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, want the context's error", err)
 	}
 }
