@@ -38,7 +38,10 @@ func (r *rig) gather() evidence {
 	s, err := open(t.Context(), r.source)
 	check(t, err)
 	defer s.Close()
-	rows, err := s.DB().Query(`SELECT call, token FROM transfers`)
+	if s.DB() == nil {
+		return e
+	}
+	rows, err := s.DB().Query(`SELECT n, token FROM transfers`)
 	check(t, err)
 	defer rows.Close()
 	for rows.Next() {
@@ -47,7 +50,7 @@ func (r *rig) gather() evidence {
 	}
 	check(t, rows.Err())
 	for _, name := range counters {
-		check(t, s.DB().QueryRow(`SELECT value FROM counters WHERE name = $1`, name).Scan(&n))
+		check(t, s.DB().QueryRow(`SELECT value FROM counters WHERE name = '`+name+`'`).Scan(&n))
 		e.counts[name] = n
 	}
 	return e
@@ -153,8 +156,8 @@ func (r *rig) report() {
 	if r.seen["retries"] == 0 {
 		r.t.Error("no fault hit a call")
 	}
-	for _, k := range kinds {
-		if made := len(r.load.calls) / len(kinds); r.seen[string(k)+": success"] < made/2 {
+	for _, k := range r.load.kinds {
+		if made := len(r.load.calls) / len(r.load.kinds); r.seen[string(k)+": success"] < made/2 {
 			r.t.Errorf("fewer than half of the %s calls succeeded", k)
 		}
 	}

@@ -27,8 +27,6 @@ const (
 	increment     kind = "object"
 )
 
-var kinds = []kind{unmarked, stored, transactional, increment}
-
 // A route is a way to the servers.
 type route struct {
 	transport *do.Transport
@@ -48,6 +46,7 @@ type call struct {
 
 // A load makes numbered calls from many goroutines.
 type load struct {
+	kinds    []kind
 	routes   []route
 	calls    []call
 	next     atomic.Int64
@@ -59,7 +58,9 @@ type load struct {
 	callers sync.WaitGroup
 }
 
-func newLoad(n int) *load { return &load{calls: make([]call, n), allowed: make(chan struct{}, n)} }
+func newLoad(n int) *load {
+	return &load{kinds: []kind{unmarked, stored, transactional, increment}, calls: make([]call, n), allowed: make(chan struct{}, n)}
+}
 
 // addRoute returns the func that closes the route.
 func (l *load) addRoute(url string, repeats bool) func() error {
@@ -91,8 +92,8 @@ func (l *load) start(ctx context.Context) {
 }
 
 func (l *load) call(ctx context.Context, n int) call {
-	round := n / len(kinds)
-	c := call{kind: kinds[n%len(kinds)], route: l.routes[round%len(l.routes)]}
+	round := n / len(l.kinds)
+	c := call{kind: l.kinds[n%len(l.kinds)], route: l.routes[round%len(l.routes)]}
 	bank := NewBankClient(c.route.transport)
 	switch c.kind {
 	case unmarked:
