@@ -2,8 +2,8 @@
 // so that a retry does not run a method twice.
 //
 // It defines the interface, [Ledger], and an in-memory store for one process,
-// [NewMemory]. The subpackages sqlite and postgres have stores that survive a
-// restart, and that replicas can share in the case of postgres. Package ledgertest
+// [NewMemory]. The subpackage sqlite has a store that survives a restart, and
+// postgres, mysql and valkey have stores that replicas can share. Package ledgertest
 // checks a store of your own.
 package ledger
 

@@ -2,6 +2,7 @@ package mysql_test
 
 import (
 	"database/sql"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -79,4 +80,14 @@ func TestSchemaByHandForAUserThatCannotCreate(t *testing.T) {
 	l := open(t, url, ledger.Retention(time.Millisecond, time.Hour))
 	storetest.Must(t, storetest.Hold(t, l, storetest.NewClaim())())
 	storetest.Await(t, admin, "SELECT NOT EXISTS (SELECT 1 FROM dogen_records UNION SELECT 1 FROM dogen_transactions)")
+}
+
+// The file stands for users' data, so it must never be written anew.
+func TestFormat1(t *testing.T) {
+	t.Parallel()
+	dump, err := os.ReadFile("testdata/format1.sql")
+	storetest.Must(t, err)
+	dsn := newDatabase(t)
+	storetest.Exec(t, pool(t, dsn+"&multiStatements=true", 1), string(dump))
+	storetest.CheckFixture(t, open(t, dsn, ledger.Retention(storetest.Ages, storetest.Ages)))
 }

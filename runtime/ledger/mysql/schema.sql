@@ -23,7 +23,7 @@ CREATE TABLE dogen_records (
 ) ENGINE = InnoDB;
 
 -- The server that last had the ledger, and a count that only a restore lowers.
-CREATE TABLE dogen_server (id integer PRIMARY KEY, identity blob NOT NULL, position bigint NOT NULL) ENGINE = InnoDB;
+CREATE TABLE dogen_server (id integer PRIMARY KEY, identity varbinary(300) NOT NULL, position bigint NOT NULL) ENGINE = InnoDB;
 INSERT INTO dogen_server VALUES (1, '', 0);
 
 -- The renewed leases of transactions that run long, by connection.
