@@ -46,8 +46,24 @@ type Method struct {
 	Params  []Value // the members of a request; a Go stub leaves out those that are zero
 	Results []Value // the members of a reply
 	Policy  policy.Policy
-	Key     *Key   // nil without //do:key
-	Source  Source `json:"-"`
+	Key     *Key // nil without //do:key
+
+	// In is the method's stream parameter, and Out its stream result, if it has them.
+	// Neither is among Params or Results.
+	In  *Stream `json:",omitzero"`
+	Out *Stream `json:",omitzero"`
+
+	Source Source `json:"-"`
+}
+
+// Streams reports whether the method has a stream in either direction.
+func (m *Method) Streams() bool { return m.In != nil || m.Out != nil }
+
+// Stream is a parameter or result that is sent piece by piece.
+type Stream struct {
+	Item   *Type  `json:",omitzero"` // nil for a stream of bytes, which a parameter always is
+	Index  int    `json:"-"`         // how many of Params, or of Results, come before it in Go
+	Source Source `json:"-"`
 }
 
 // Value is a parameter or a result.
