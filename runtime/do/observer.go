@@ -95,6 +95,9 @@ type ServeResult struct {
 	Replayed bool
 	// Ledger is the time spent in the ledger.
 	Ledger time.Duration
+	// Status is the answer's HTTP status, or the one that stands for it in another
+	// protocol. From 500 on, the server is at fault.
+	Status int
 }
 
 // WithObserver adds an observer. Several are called in the order given.

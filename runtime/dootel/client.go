@@ -28,12 +28,12 @@ type lastOutcome struct{ *observer }
 
 func (o *observer) call(ctx context.Context, info do.CallInfo) (context.Context, func(do.CallResult)) {
 	began := time.Now()
-	name, named := identify(info)
+	name, named := o.identify(info)
 	last := outcomeOK
 	ctx, span := o.tracer.Start(context.WithValue(ctx, lastOutcome{o}, &last), name, trace.WithAttributes(named...))
 	return ctx, func(r do.CallResult) {
 		outcome := callOutcome(r.Err, last)
-		ended := withCode(append(named, keyOutcome.String(outcome)), r.Code)
+		ended := o.withError(withCode(append(named, keyOutcome.String(outcome)), r.Code), errorType(outcome))
 		o.calls.Add(ctx, 1, metric.WithAttributes(ended...))
 		o.duration.Record(ctx, time.Since(began).Seconds(), metric.WithAttributes(ended...))
 		if r.Attempts > 1 || r.Backoff > 0 {
@@ -69,7 +69,7 @@ func callOutcome(err error, last string) string {
 }
 
 func (o *observer) attempt(ctx context.Context, info do.AttemptInfo) (context.Context, func(do.AttemptResult)) {
-	name, named := identify(info.CallInfo)
+	name, named := o.identify(info.CallInfo)
 	ctx, span := o.tracer.Start(ctx, name+" attempt", trace.WithSpanKind(trace.SpanKindClient),
 		trace.WithAttributes(append(named, keyAttempt.Int(info.Number), keyBackoff.Float64(info.Backoff.Seconds()))...))
 	o.propagator().Inject(ctx, propagation.HeaderCarrier(info.Header))
@@ -78,7 +78,7 @@ func (o *observer) attempt(ctx context.Context, info do.AttemptInfo) (context.Co
 		if last, ok := ctx.Value(lastOutcome{o}).(*string); ok {
 			*last = outcome
 		}
-		ended := withCode(append(named, keyOutcome.String(outcome)), r.Code)
+		ended := o.withError(withCode(append(named, keyOutcome.String(outcome)), r.Code), errorType(outcome))
 		o.attempts.Add(ctx, 1, metric.WithAttributes(ended...))
 		span.SetAttributes(ended...)
 		if kind := replayKind(r.Replayed, r.Code); kind != "" {
@@ -98,6 +98,13 @@ func attemptOutcome(r do.AttemptResult) string {
 		return outcomeNotRun
 	}
 	return outcomeOK
+}
+
+func errorType(outcome string) string {
+	if outcome == outcomeOK {
+		return ""
+	}
+	return outcome
 }
 
 // finish ends a span without the error's text, which may quote arguments.

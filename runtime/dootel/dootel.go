@@ -4,6 +4,10 @@
 //
 // It records no argument, key, object name, header or error text, unless
 // [WithTickets] is given.
+//
+// As in OpenTelemetry's own libraries, the environment variable
+// OTEL_SEMCONV_STABILITY_OPT_IN chooses the RPC attributes: "rpc" gives the stable
+// ones, "rpc/dup" both sets, and the default is the older ones.
 package dootel
 
 import (
@@ -70,12 +74,14 @@ func Observer(opts ...Option) do.Observer {
 		instruments: newInstruments(c.metrics.Meter(scopeName)),
 		chosen:      c.propagator,
 		tickets:     c.tickets,
+		conventions: chosenConventions(),
 	}
 	return do.Observer{Call: o.call, Attempt: o.attempt, Serve: o.serve}
 }
 
 type observer struct {
 	instruments
+	conventions
 	tracer  trace.Tracer
 	chosen  propagation.TextMapPropagator
 	tickets bool

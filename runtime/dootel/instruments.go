@@ -1,15 +1,12 @@
 package dootel
 
 import (
-	"cmp"
-
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
 
 	"github.com/dogen/dogen/internal/shared/wire"
-	"github.com/dogen/dogen/runtime/do"
 )
 
 type instruments struct {
@@ -62,20 +59,6 @@ const (
 	keyTicket   = attribute.Key("dogen.ticket")
 	keyRan      = attribute.Key("dogen.ran")
 )
-
-// other is what OpenTelemetry's conventions call a value outside a known set.
-const other = "_OTHER"
-
-// identify returns a span's name, and the attributes that everything carries.
-// The slice is full, so appending to it copies it.
-func identify(info do.CallInfo) (string, []attribute.KeyValue) {
-	method := cmp.Or(info.Method, other)
-	return info.Service + "/" + method, []attribute.KeyValue{
-		attribute.String("rpc.system", "dogen"),
-		attribute.String("rpc.service", info.Service),
-		attribute.String("rpc.method", method),
-	}
-}
 
 // withCode adds a problem's code, if there is one. A peer cannot invent labels.
 func withCode(attrs []attribute.KeyValue, code string) []attribute.KeyValue {

@@ -1,7 +1,10 @@
 package dootel
 
 import (
+	"cmp"
 	"context"
+	"net/http"
+	"strconv"
 
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/metric"
@@ -19,10 +22,11 @@ func (o *observer) serve(ctx context.Context, info do.ServeInfo) (context.Contex
 		// Middleware has joined the caller's trace already, so its span is the parent.
 		ctx = trace.ContextWithSpan(ctx, local)
 	}
-	name, named := identify(info.CallInfo)
+	name, named := o.identify(info.CallInfo)
 	ctx, span := o.tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(named...))
 	return ctx, func(r do.ServeResult) {
-		ended := withCode(append(named, keyRan.Bool(r.Ran)), r.Code)
+		fault := serverFault(r)
+		ended := o.withError(withCode(append(named, keyRan.Bool(r.Ran)), r.Code), fault)
 		o.arrivals.Add(ctx, 1, metric.WithAttributes(ended...))
 		span.SetAttributes(ended...)
 		if kind := replayKind(r.Replayed, r.Code); kind != "" {
@@ -32,15 +36,23 @@ func (o *observer) serve(ctx context.Context, info do.ServeInfo) (context.Contex
 		if r.Ledger > 0 {
 			o.ledger.Record(ctx, r.Ledger.Seconds(), metric.WithAttributes(named...))
 		}
-		switch r.Code {
-		case wire.Stale:
+		if r.Code == wire.Stale {
 			o.stale.Add(ctx, 1, metric.WithAttributes(named...))
-		case wire.Panic, wire.OutcomeUnknown, wire.Unavailable, wire.Overloaded:
-			// The other codes are answers of a server that works.
-			span.SetStatus(codes.Error, r.Code)
+		}
+		if fault != "" {
+			span.SetStatus(codes.Error, fault)
 		}
 		span.End()
 	}
+}
+
+// serverFault names what went wrong at a server: by the problem's code, or else by a
+// handler's own status. It is empty for the answers of a server that works.
+func serverFault(r do.ServeResult) string {
+	if r.Status < http.StatusInternalServerError && r.Code != wire.Overloaded {
+		return ""
+	}
+	return cmp.Or(r.Code, strconv.Itoa(r.Status))
 }
 
 // replayKind says what a second arrival got, and is empty for any other attempt.

@@ -56,6 +56,7 @@ type Report struct {
 	Ran      bool
 	Replayed bool
 	Ledger   time.Duration
+	Status   int
 }
 
 // An Option changes a server's settings. Every do.ServerOption is one.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"log/slog"
+	"net/http"
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/policy"
@@ -64,9 +65,9 @@ type Handler interface {
 	// Fail takes the place of an Invoke that panicked, or could not be reached after
 	// the claim. It returns the outcome that stands for p.
 	Fail(p *wire.Problem) wire.Outcome
-	// Reply answers the caller, and returns the code of the problem that it sent,
-	// if any. Without a problem or a replay in d, the answer is that of Invoke or Fail.
-	Reply(d admit.Decision) (code string)
+	// Reply answers the caller, and returns the answer's HTTP status and the code of its
+	// problem, if any. Without a problem or a replay in d, the answer is that of Invoke or Fail.
+	Reply(d admit.Decision) (status int, code string)
 }
 
 // Serve answers a request. The context should end when the caller's connection
@@ -74,12 +75,13 @@ type Handler interface {
 func (s *Server) Serve(ctx context.Context, r *Request, h Handler) {
 	arrived := time.Now()
 	ctx, done := s.observe(ctx, r)
-	report := Report{Code: wire.Panic, Ran: true} // stands if the goroutine ends, or the response is aborted
+	report := Report{Code: wire.Panic, Ran: true, Status: http.StatusInternalServerError} // stands if the goroutine ends, or the response is aborted
 	defer func() { done(report) }()
 
 	r.handler = h
 	d := s.decide(ctx, r, arrived)
-	report = Report{Code: h.Reply(d), Ran: r.Ran, Replayed: d.Replay != nil, Ledger: d.Ledger}
+	status, code := h.Reply(d)
+	report = Report{Code: code, Ran: r.Ran, Replayed: d.Replay != nil, Ledger: d.Ledger, Status: status}
 }
 
 // observe tells the observers that a request has arrived, and returns the func

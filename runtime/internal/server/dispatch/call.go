@@ -95,11 +95,11 @@ func (c *call) Decode() (ledger.Digest, *wire.Problem) {
 func (c *call) Args() map[string]any { return codec.ArgsByName(c.args) }
 
 func (c *call) Invoke(ctx context.Context) admit.Result {
+	s := c.dispatcher.server
 	results, err := c.method.Invoke(ctx, c.Instance, c.args)
 	if err != nil {
-		return c.methodFailed(ctx, err)
+		return c.MethodFailed(ctx, err, s.ProblemOf(wire.MethodError, err))
 	}
-	s := c.dispatcher.server
 	body, err := codec.EncodeResults(results)
 	if err == nil && len(body) > s.MaxReply {
 		err = fmt.Errorf("it takes %d bytes; the limit is %d (do.MaxReplyBytes)", len(body), s.MaxReply)
@@ -112,38 +112,12 @@ func (c *call) Invoke(ctx context.Context) admit.Result {
 	return admit.Result{Outcome: wire.Outcome{Status: http.StatusOK, Body: body}}
 }
 
-// methodFailed answers with the method's own error.
-func (c *call) methodFailed(ctx context.Context, err error) admit.Result {
-	p := c.dispatcher.server.ProblemOf(wire.MethodError, err)
-	doubt := errors.Is(err, callerr.ErrOutcomeUnknown)
-	switch tryAgain := p.Code == wire.Unavailable; {
-	case tryAgain && doubt:
-		p.Code, p.Status, p.Ran, p.Retry = wire.OutcomeUnknown, http.StatusInternalServerError, true, true
-		return c.Failure(p, true)
-	case tryAgain:
-		c.Ran = false
-		return c.Failure(p, true)
-	}
-	// A method that was cut off by its context may have stopped anywhere.
-	stopped := ctx.Err() != nil && errors.Is(err, ctx.Err())
-	declared := p.Status == http.StatusBadRequest
-	// One caller's timeout is not the outcome of a key that may run again. Drivers and
-	// other services report it in words of their own, so any undeclared error counts.
-	runAgain := c.Policy.Retryable && c.Policy.UsesLedger() && !c.Policy.Transactional && (stopped || !declared && admit.CutOff(ctx))
-	p.Ran, p.Doubt = true, doubt || stopped || runAgain
-	result := c.Failure(p, runAgain || c.Policy.Transactional && !declared)
-	if !p.Doubt { // a conflict is answered as "not run", which would hide the doubt
-		result.Err = err
-	}
-	return result
-}
-
 func (c *call) Fail(p *wire.Problem) wire.Outcome {
 	c.reply = message.ProblemReply(p)
 	return wire.Outcome{Status: p.Status, Body: c.reply.Body}
 }
 
-func (c *call) Reply(d admit.Decision) (code string) {
+func (c *call) Reply(d admit.Decision) (status int, code string) {
 	switch {
 	case d.Problem != nil:
 		c.reply = message.ProblemReply(d.Problem)
@@ -156,5 +130,5 @@ func (c *call) Reply(d admit.Decision) (code string) {
 		}
 	}
 	c.Memory.Add(len(c.reply.Body))
-	return c.reply.Code
+	return c.reply.Status, c.reply.Code
 }

@@ -2,6 +2,7 @@ package middleware
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"maps"
@@ -107,7 +108,7 @@ func (x *exchange) Fail(p *wire.Problem) wire.Outcome {
 	}
 }
 
-func (x *exchange) Reply(d admit.Decision) (code string) {
+func (x *exchange) Reply(d admit.Decision) (status int, code string) {
 	if x.failure != nil {
 		if x.recorder.status != 0 {
 			panic(http.ErrAbortHandler) // half a response must not pass for a whole one
@@ -122,16 +123,17 @@ func (x *exchange) Reply(d admit.Decision) (code string) {
 	case !x.read:
 		x.Memory.Release() // what was read is garbage, and the caller may be slow to stop sending
 		httpwire.WriteRefusal(x.w, x.r, message.ProblemReply(d.Problem), x.server.MaxRequest)
-		return d.Problem.Code
+		return d.Problem.Status, d.Problem.Code
 	case d.Problem != nil:
 		httpwire.WriteReply(x.w, message.ProblemReply(d.Problem))
-		return d.Problem.Code
+		return d.Problem.Status, d.Problem.Code
 	case d.Replay != nil:
 		x.Memory.Add(len(d.Replay.Body))
 		maps.Copy(x.w.Header(), d.Replay.Header)
 		x.w.Header()[wire.HeaderReplayed] = httpwire.ValueTrue
 		x.w.WriteHeader(d.Replay.Status)
 		_, _ = x.w.Write(d.Replay.Body) // a caller that has left retries, or not
+		return d.Replay.Status, ""
 	}
-	return ""
+	return cmp.Or(x.recorder.status, http.StatusOK), ""
 }
