@@ -26,7 +26,7 @@ func (d *deployment) runFenceCases(t *testing.T, source string) {
 			continue
 		}
 		newTrial := func(t *testing.T) *trial {
-			return d.newTrial(t, route{client: d.released, transport: "http", first: d.released, second: d.today}, kind)
+			return d.newTrial(t, route{client: d.released, transport: "http", first: d.released}, kind)
 		}
 		t.Run(kind.name+"/a settle is no call", func(t *testing.T) {
 			tr := newTrial(t)
@@ -41,9 +41,15 @@ func (d *deployment) runFenceCases(t *testing.T, source string) {
 				t.Fatalf("the settle got %q", code)
 			}
 			tr.wantCall("tea", "ErrKeyReused")
-			tr.failOver()
-			tr.wantFenced("tea")
+			tr.wantRuns(0)
+
+			atToday := d.newTrial(t, route{client: d.released, transport: "http", first: d.today}, kind)
+			atToday.key = tr.key
+			atToday.wantFenced("tea")
 		})
+		if kind.name == "Keyed" {
+			continue // its fingerprint covers its key, so one call's cannot be lent to another
+		}
 		t.Run(kind.name+"/an operator's fence", func(t *testing.T) {
 			tr := newTrial(t)
 			tr.wantCall("tea", "run 1 of tea")

@@ -35,7 +35,7 @@ func (w *world) limitOn(first, second *run) limit {
 		return w.cluster.limitOn(first, second)
 	}
 	c, kept := first.call, w.keepsRandom
-	if c.key.chosen != "" {
+	if c.key.chosen != "" || c.redoOf != nil {
 		kept = w.keepsChosen
 	}
 	restarted := first.process.store != second.process.store
@@ -48,6 +48,8 @@ func (w *world) limitOn(first, second *run) limit {
 			return lostKey
 		case expired:
 			return expiredKey
+		case c.redoOf != nil && second.began.Sub(c.key.settlements[0].began) > kept:
+			return expiredKey // a redo does not make its fence last longer
 		}
 		return ""
 	}

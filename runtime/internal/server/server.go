@@ -23,6 +23,7 @@ import (
 // A Server is the pipeline of one dispatcher or one middleware.
 type Server struct {
 	Config
+	labels       labelCache
 	hasLedger    bool
 	memory       *inflight.Budget
 	withdrawn    atomic.Pointer[time.Time] // when it stopped being ready

@@ -74,15 +74,3 @@ func (s *Server) placeRedo(ctx context.Context, r *Request, a *admit.Request) *w
 	// Under another caller's credentials a redo would find no record, and run.
 	return s.admitter.PlaceRedo(ctx, a, r.Redo, s.Identify != nil)
 }
-
-// label returns what tells an operator which call a leased record belongs to.
-func (s *Server) label(r *Request) string {
-	if !r.Policy.ReplayResult {
-		return ""
-	}
-	l := wire.Label{Service: r.Service, Method: r.Method}
-	if s.LabelKeys {
-		l.Caller, l.Object, l.Key = r.ctx.Scope.Caller, r.Object, r.Key
-	}
-	return l.Encode()
-}

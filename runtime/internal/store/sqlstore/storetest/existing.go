@@ -63,7 +63,13 @@ func Existing[L interface {
 // has seen its database.
 func CompareLabels(b *testing.B, open func(b *testing.B, prepare func(*sql.DB)) Store) {
 	CompareCallers(b, func(b *testing.B) (subject, peer Store) {
-		return labelling{open(b, func(*sql.DB) {})}, open(b, func(db *sql.DB) { Exec(b, db, "ALTER TABLE dogen_records DROP COLUMN label") })
+		subject = labelling{open(b, func(*sql.DB) {})}
+		peer = open(b, func(db *sql.DB) { Exec(b, db, "ALTER TABLE dogen_records DROP COLUMN label") })
+		for _, s := range []Store{subject, peer} { // an operator's ledger checks its server at the first write
+			_, err := s.Claim(b.Context(), NewClaim())
+			Must(b, err)
+		}
+		return subject, peer
 	})
 }
 
