@@ -21,7 +21,9 @@ func TestSettlingWithoutAStub(t *testing.T) {
 	const stored, settle = "/probe.Probe/Stored", "/probe.Probe/Stored:settle"
 	impl := new(probe.Impl)
 	d, since := dispatch(impl), time.Now()
-	byKey := func(key string) string { return fmt.Sprintf(`{"key":%q,"since":%q}`, key, since.Format(time.RFC3339Nano)) }
+	byKey := func(key string) string {
+		return fmt.Sprintf(`{"key":%q,"since":%q}`, key, since.Format(time.RFC3339Nano))
+	}
 	answer(d, post(stored, "ran", "{}"))
 	equal(t, "the outcome", answer(d, post(settle, "", byKey("ran"))).Body.String(), `{"result":1}`)
 	equal(t, "by ticket", answer(d, post(settle, "", fmt.Sprintf(`{"ticket":%q}`, do.NewTicket("ran", since)))).Body.String(), `{"result":1}`)

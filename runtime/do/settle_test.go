@@ -67,16 +67,17 @@ func (d *desk) unknown(ctx context.Context, fault dotest.Fault, call func(contex
 	return do.TicketOf(err)
 }
 
-func (d *desk) wantSettled(ticket do.Ticket, class error, causes ...error) error {
+func (d *desk) wantSettled(ticket do.Ticket, class error, causes ...error) do.Ticket {
 	d.Helper()
 	_, err := d.settler.Stored(d.Context(), ticket)
 	sendertest.WantClass(d, err, class, causes...)
-	return err
+	return do.TicketOf(err)
 }
 
 func (d *desk) wantRefusal(ticket do.Ticket, text string) {
 	d.Helper()
-	if err := d.wantSettled(ticket, do.ErrOutcomeUnknown); !strings.Contains(err.Error(), text) {
+	_, err := d.settler.Stored(d.Context(), ticket)
+	if sendertest.WantClass(d, err, do.ErrOutcomeUnknown); !strings.Contains(err.Error(), text) {
 		d.Errorf("got %q, want it to say %q", err, text)
 	}
 }
@@ -232,7 +233,7 @@ func TestRedo(t *testing.T) {
 		d.wantSettled(second, do.ErrNotRun)
 		d.deliverHeld()
 		// A caller that kept only the first ticket is given the second.
-		equal(t, "the ticket", do.TicketOf(d.wantSettled(first, do.ErrNotRun)), second)
+		equal(t, "the ticket", d.wantSettled(first, do.ErrNotRun), second)
 		for range 2 {
 			sendertest.Want(t, 1)(d.stub.Stored(do.Redo(t.Context(), second), 1))
 			sendertest.Want(t, 1)(d.settler.Stored(t.Context(), first))
