@@ -23,8 +23,10 @@ import (
 	"github.com/dogen/dogen/internal/testkit/testserver"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/ledger"
+	"github.com/dogen/dogen/runtime/ledger/mysql"
 	"github.com/dogen/dogen/runtime/ledger/postgres"
 	"github.com/dogen/dogen/runtime/ledger/sqlite"
+	"github.com/dogen/dogen/runtime/ledger/valkey"
 	"github.com/dogen/dogen/runtime/operator"
 )
 
@@ -81,6 +83,16 @@ var creators = map[string]func(*testing.T) (store, string, error){
 		path := filepath.Join(t.TempDir(), "ledger.db")
 		l, err := sqlite.Open(t.Context(), path)
 		return l, path, err
+	},
+	"mysql": func(t *testing.T) (store, string, error) {
+		url := strings.NewReplacer("root@tcp(", "mysql://root@", ")", "").Replace(testserver.StartMySQL(t).NewDatabase(t))
+		l, err := mysql.Open(t.Context(), url)
+		return l, url, err
+	},
+	"valkey": func(t *testing.T) (store, string, error) {
+		url := testserver.StartValkey(t).NewDatabase(t)
+		l, err := valkey.Open(t.Context(), url)
+		return l, url, err
 	},
 	"postgres": func(t *testing.T) (store, string, error) {
 		url := testserver.StartPostgres(t).NewDatabase(t)

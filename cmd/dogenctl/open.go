@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/dogen/dogen/runtime/ledger"
+	"github.com/dogen/dogen/runtime/ledger/mysql"
 	"github.com/dogen/dogen/runtime/ledger/postgres"
 	"github.com/dogen/dogen/runtime/ledger/sqlite"
+	"github.com/dogen/dogen/runtime/ledger/valkey"
 )
 
 // A store is a ledger that dogenctl has opened.
@@ -18,17 +22,24 @@ type store interface {
 	io.Closer
 }
 
+// mysqlDSN matches the MySQL driver's own form, user:password@tcp(host)/name.
+var mysqlDSN = regexp.MustCompile(`:.*@(\w+(\(.*\))?)?/`)
+
 // openLedger opens the ledger at a URL or a path. It never creates one.
 func openLedger(ctx context.Context, db string) (store, error) {
 	switch scheme, _, isURL := strings.Cut(db, "://"); {
-	case !isURL && strings.Contains(db, "password="): // an error about such a "path" would show it
+	case !isURL && (strings.Contains(db, "password=") || mysqlDSN.MatchString(db)): // an error about such a "path" would show it
 		return nil, errors.New("write the database as a URL, such as postgres://user@host/name")
 	case !isURL:
 		return sqlite.OpenExisting(ctx, db)
 	case scheme == "postgres" || scheme == "postgresql":
 		return postgres.OpenExisting(ctx, db)
+	case scheme == "mysql":
+		return mysql.OpenExisting(ctx, db)
+	case slices.Contains([]string{"redis", "rediss", "valkey", "valkeys"}, scheme):
+		return valkey.OpenExisting(ctx, db)
 	default:
-		return nil, fmt.Errorf("no ledger has the scheme %.20q; give a postgres:// URL, or the path of an SQLite file", scheme)
+		return nil, fmt.Errorf("no ledger has the scheme %.20q; give a postgres://, mysql:// or redis:// URL, or the path of an SQLite file", scheme)
 	}
 }
 

@@ -98,7 +98,10 @@ func killEach(ctx context.Context, in session, query *statement) error {
 // watch renews the lease of a connection's transaction until over ends. If ctx ends
 // first it kills the connection, which frees its locks even in the middle of a
 // statement. If that fails, the lease lapses.
-func (l *Ledger) watch(ctx, over context.Context, connection, seconds int64) {
+//
+// It also lets the lease lapse if the line has gone dark: the client has waited a whole
+// lease for an answer, which waiting reports, and the server for a statement.
+func (l *Ledger) watch(ctx, over context.Context, connection, seconds int64, waiting func() time.Duration) {
 	lease := time.Duration(seconds) * time.Second
 	ticker := time.NewTicker(lease / 4)
 	defer ticker.Stop()
@@ -116,8 +119,14 @@ func (l *Ledger) watch(ctx, over context.Context, connection, seconds int64) {
 		case <-ticker.C:
 			bounded, cancel := l.core.WithTimeout(over)
 			// A renewal that fails is made up for by the next.
-			_, _ = newStatement("REPLACE INTO dogen_transactions SELECT ").int(connection).sql(", "+now+" + ").int(lease.Microseconds()).
-				sql(" FROM dual WHERE "+unfit+" = 0").exec(bounded, l.ledgerDB)
+			var dark bool
+			if waiting() >= lease {
+				_ = newStatement("SELECT command = 'Sleep' AND time > ").int(seconds).sql(" FROM information_schema.processlist WHERE id = ").int(connection).scan(bounded, l.ledgerDB, &dark)
+			}
+			if !dark {
+				_, _ = newStatement("REPLACE INTO dogen_transactions SELECT ").int(connection).sql(", "+now+" + ").int(lease.Microseconds()).
+					sql(" FROM dual WHERE "+unfit+" = 0").exec(bounded, l.ledgerDB)
+			}
 			cancel()
 		}
 	}

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
@@ -12,35 +14,47 @@ import (
 )
 
 // commit applies a group with one statement for each kind of write. Each statement
-// commits by itself, so a replica that is paused between two holds no lock. If the
-// group fails part of the way, its writes are made again, which they allow.
+// commits by itself, so a replica that is paused between two holds no lock. They run
+// side by side, and so share the server's sync. If one fails, all the writes are made
+// again, which they allow.
 func (l *Ledger) commit(ctx context.Context, take func() []*sqlstore.Write, alone bool) error {
-	return l.withConn(ctx, func(conn *sql.Conn) error {
-		var claims, changes, releases []*sqlstore.Write
-		writes := sqlstore.OnePerRecord(take())
-		// Two replicas then lock rows in the same order.
-		slices.SortFunc(writes, func(a, b *sqlstore.Write) int { return bytes.Compare(a.Claim.ID[:], b.Claim.ID[:]) })
-		for _, w := range writes {
-			switch w.Op {
-			case sqlstore.Claim:
-				claims = append(claims, w)
-			case sqlstore.Renew, sqlstore.Finish:
-				changes = append(changes, w)
-			case sqlstore.Release:
-				releases = append(releases, w)
-			}
+	var claims, changes, releases []*sqlstore.Write
+	writes := sqlstore.OnePerRecord(take())
+	// Two replicas then lock rows in the same order.
+	slices.SortFunc(writes, func(a, b *sqlstore.Write) int { return bytes.Compare(a.Claim.ID[:], b.Claim.ID[:]) })
+	for _, w := range writes {
+		switch w.Op {
+		case sqlstore.Claim:
+			claims = append(claims, w)
+		case sqlstore.Renew, sqlstore.Finish:
+			changes = append(changes, w)
+		case sqlstore.Release:
+			releases = append(releases, w)
 		}
-		for _, kind := range []struct {
-			writes []*sqlstore.Write
-			try    func(context.Context, session, []*sqlstore.Write) (left []*sqlstore.Write, err error)
-		}{{changes, l.change}, {releases, l.release}, {claims, l.claim}} {
-			for len(kind.writes) > 0 {
-				left, err := kind.try(ctx, conn, kind.writes)
-				if err == nil {
-					kind.writes = left
-				} else if !alone || !hasCode(err, deadlock, lockTimeout, recordChanged) {
-					return err
-				}
+	}
+	if len(claims) == 0 || len(claims) == len(writes) {
+		return errors.Join(l.apply(ctx, l.claim, claims, alone), l.apply(ctx, l.change, changes, alone), l.apply(ctx, l.release, releases, alone))
+	}
+	claimed := make(chan error)
+	go func() { claimed <- l.apply(ctx, l.claim, claims, alone) }()
+	return errors.Join(l.apply(ctx, l.change, changes, alone), l.apply(ctx, l.release, releases, alone), <-claimed)
+}
+
+// A try makes writes of one kind, and returns those that need another try.
+type try func(context.Context, session, []*sqlstore.Write) (left []*sqlstore.Write, err error)
+
+// apply tries until no write is left. Only a write that is alone waits out a lock.
+func (l *Ledger) apply(ctx context.Context, once try, writes []*sqlstore.Write, alone bool) error {
+	if len(writes) == 0 {
+		return nil
+	}
+	return l.withConn(ctx, func(conn *sql.Conn) error {
+		for len(writes) > 0 {
+			left, err := once(ctx, conn, writes)
+			if err == nil {
+				writes = left
+			} else if !alone || !hasCode(err, deadlock, lockTimeout, recordChanged) {
+				return err
 			}
 		}
 		return nil
@@ -55,9 +69,18 @@ func idsOf(writes []*sqlstore.Write) []ledger.Digest {
 	return ids
 }
 
-// claim reads the records, decides, and writes on condition that nothing has changed.
-// It returns the claims for which something had.
+// claim first tries to insert every record, which is all that most groups need.
+// Otherwise it reads the records, decides, and writes on condition that nothing has
+// changed. It returns the claims for which something had.
 func (l *Ledger) claim(ctx context.Context, in session, claims []*sqlstore.Write) (left []*sqlstore.Write, err error) {
+	if n, err := l.insert(claims, l.allAreNew(claims)).exec(ctx, in); err != nil && !hasCode(err, duplicateKey) {
+		return nil, err
+	} else if n > 0 {
+		for _, w := range claims {
+			w.Record = sqlstore.Created(w.Claim)
+		}
+		return nil, nil
+	}
 	v, err := l.look(ctx, in, idsOf(claims))
 	if err != nil {
 		return nil, err
@@ -81,7 +104,7 @@ func (l *Ledger) claim(ctx context.Context, in session, claims []*sqlstore.Write
 		}
 	}
 	if len(fresh) > 0 {
-		switch n, err := l.insert(&v, fresh).exec(ctx, in); {
+		switch n, err := l.insert(fresh, fmt.Sprintf("(SELECT sum(horizon) FROM dogen_horizons LOCK IN SHARE MODE) = %d", v.random+v.chosen)).exec(ctx, in); {
 		case err != nil && !hasCode(err, duplicateKey):
 			return nil, err
 		case n == 0:
@@ -96,22 +119,41 @@ func (l *Ledger) claim(ctx context.Context, in session, claims []*sqlstore.Write
 	return left, err
 }
 
-// insert makes all of the records or none. It makes none if a horizon has risen since
-// the view, and it locks the horizons until it commits. [Ledger.collect] raises a
+// allAreNew returns a condition under which [Ledger.look] would have nothing to do,
+// and no claim is stale or held by a transaction. It may be false of a group that is fine.
+func (l *Ledger) allAreNew(claims []*sqlstore.Write) string {
+	s := newStatement(unfit + " = 0 AND EXISTS (SELECT 1 FROM dogen_server WHERE id = 1 AND identity = CAST(" + l.identity + " AS binary) AND position >= ").int(l.position.Load()).sql(")")
+	first, last, age := int64(math.MaxInt64), int64(0), int64(0)
+	for _, w := range claims {
+		c := &w.Claim
+		if s.sql(" AND is_free_lock(").sql(l.recordLock(c.ID)).sql(")"); !c.Stamp.IsZero() {
+			first, last, age = min(first, c.Stamp.UnixMicro()), max(last, c.Stamp.UnixMicro()), max(age, c.Age.Microseconds())
+		}
+	}
+	s.sql(" AND (SELECT max(horizon + 0) FROM dogen_horizons LOCK IN SHARE MODE) < least(").int(first).sql(", " + now + " - ").int(age).
+		sql(") AND " + now + " >= ").int(last - ledger.MaxAhead.Microseconds())
+	return string(s.text)
+}
+
+// insert makes all of the records if the condition holds and none exists, and otherwise
+// none. The condition locks the horizons until the commit. [Ledger.collect] raises a
 // horizon before it deletes, so a claim finds either the old record or the new horizon.
-func (l *Ledger) insert(v *view, claims []*sqlstore.Write) *statement {
+func (l *Ledger) insert(claims []*sqlstore.Write, condition string) *statement {
 	s := newStatement(`INSERT INTO dogen_records (id, fingerprint, owner, chosen, date, lease, label)
 		WITH claims (id, fingerprint, owner, chosen, stamp, lease, label) AS (VALUES `)
 	return list(s, claims, func(w *sqlstore.Write) {
 		c := &w.Claim
 		s.sql(l.row).bytes(c.ID[:]).sql(",").bytes(c.Fingerprint[:]).sql(",").int(sqlstore.Owner(*c)).sql(",").bool(c.Chosen).
 			sql(",").int(c.Stamp.UnixMicro()).sql(",").int(c.Lease.Microseconds()).sql(",").bytes([]byte(c.Label)).sql(")")
-	}).sql(") SELECT id, fingerprint, owner, chosen, greatest(stamp, " + now + "), " + now + ` + nullif(lease, 0), label FROM claims
-		WHERE (SELECT sum(horizon) FROM dogen_horizons LOCK IN SHARE MODE) = `).int(v.random + v.chosen)
+	}).sql(") SELECT id, fingerprint, owner, chosen, greatest(stamp, " + now + "), " + now + ` + nullif(lease, 0), label
+		FROM claims, (SELECT ` + condition + ` AS holds LIMIT 1) AS once WHERE holds`)
 }
 
 // pick writes an expression that is, for each row, the value of the write to that row.
 func pick(s *statement, writes []*sqlstore.Write, value func(*sqlstore.Write)) *statement {
+	if len(writes) == 0 {
+		return s.sql("NULL")
+	}
 	s.sql("CASE id")
 	for _, w := range writes {
 		s.sql(" WHEN ").bytes(w.Claim.ID[:]).sql(" THEN ")
@@ -138,11 +180,7 @@ func (l *Ledger) change(ctx context.Context, in session, writes []*sqlstore.Writ
 	}
 	// On a small table the server would rather scan, and so wait for every transaction's row.
 	s := newStatement("UPDATE dogen_records FORCE INDEX (PRIMARY) SET lease = ")
-	if len(renewals) == 0 {
-		s.sql("NULL")
-	} else {
-		pick(s.sql(now+" + "), renewals, func(w *sqlstore.Write) { s.int(w.Claim.Lease.Microseconds()) })
-	}
+	pick(s, renewals, func(w *sqlstore.Write) { s.sql(now + " + ").int(w.Claim.Lease.Microseconds()) })
 	if len(finishes) > 0 {
 		pick(s.sql(", outcome = "), finishes, func(w *sqlstore.Write) { s.bytes(w.Outcome) }).sql(", label = if(outcome IS NULL, label, NULL)")
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/dogen/dogen/runtime/internal/store/sqlstore"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -62,6 +63,22 @@ type transaction struct {
 
 	stopWatching context.CancelFunc
 	watcher      sync.WaitGroup
+	probe        sync.Mutex // held while a probe waits for the connection
+	probed       time.Time
+}
+
+// waiting returns for how long, at least, the driver has been inside one call. It
+// leaves a probe behind, which gets the connection only once that call has returned.
+func (t *transaction) waiting() time.Duration {
+	if !t.probe.TryLock() {
+		return time.Since(t.probed)
+	}
+	t.probed = time.Now()
+	go func() {
+		defer t.probe.Unlock()
+		_ = t.conn.Raw(func(any) error { return nil })
+	}()
+	return 0
 }
 
 // wrap makes the *sql.Tx, which only BeginTx can. That starts an ordinary transaction
@@ -104,7 +121,7 @@ func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error)
 	}
 	var over context.Context
 	over, t.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
-	t.watcher.Go(func() { l.watch(ctx, over, connection, seconds) })
+	t.watcher.Go(func() { l.watch(ctx, over, connection, seconds, t.waiting) })
 
 	for {
 		v, err := l.look(ctx, t.tx, []ledger.Digest{c.ID})
@@ -242,7 +259,9 @@ func (t *transaction) end(ctx context.Context, discard bool) {
 	if t.stopWatching != nil {
 		if ctx.Err() == nil {
 			t.stopWatching()
-		} else {
+		}
+		t.probe.Lock() // for good: Raw must not race with Close
+		if ctx.Err() != nil {
 			hangUp(t.conn)
 			_ = t.tx.Rollback()
 			_ = t.conn.Close() // the watcher may need its place in the pool

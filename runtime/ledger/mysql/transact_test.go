@@ -1,11 +1,16 @@
 package mysql_test
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
+	"net"
 	"sync"
 	"testing"
+	"time"
+
+	driver "github.com/go-sql-driver/mysql"
 
 	"github.com/dogen/dogen/runtime/internal/store/sqlstore/storetest"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -115,5 +120,36 @@ func TestAMethodThatIgnoresItsDeadlineKeepsNoLock(t *testing.T) {
 	})
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want the context's error", err)
+	}
+}
+
+// darkConn drops one statement.
+type darkConn struct{ net.Conn }
+
+func (c darkConn) Write(b []byte) (int, error) {
+	if bytes.Contains(b, []byte("lost on the way")) {
+		return len(b), nil
+	}
+	return c.Conn.Write(b)
+}
+
+func TestATransactionWhoseLineGoesDarkIsEnded(t *testing.T) {
+	t.Parallel()
+	config, err := driver.ParseDSN(newDatabase(t))
+	storetest.Must(t, err)
+	config.DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+		return darkConn{conn}, err
+	}
+	connector, err := driver.NewConnector(config)
+	l, err := mysql.OpenDB(t.Context(), storetest.Opened(t, sql.OpenDB(connector), err))
+	c := storetest.NewClaim()
+	c.Lease = time.Second
+	_, err = storetest.Opened(t, l, err).Transact(t.Context(), c, func(tx *sql.Tx) ledger.Verdict {
+		_, err := tx.Exec("DO 'lost on the way'") // returns when the server hangs up
+		return ledger.Verdict{Err: err}
+	})
+	if err == nil {
+		t.Error("the transaction ended without an error")
 	}
 }

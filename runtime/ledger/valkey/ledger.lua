@@ -6,7 +6,7 @@
 -- state with the horizons, so that nothing can remove records and leave the state.
 local records, queues = KEYS[1], { [0] = KEYS[2], [1] = KEYS[3] } -- by kind: random, chosen
 local step, seen = ARGV[1], tonumber(ARGV[2])
-local call, pack, read, sub, max, min = redis.call, struct.pack, struct.unpack, string.sub, math.max, math.min
+local call, pack, read, sub, max = redis.call, struct.pack, struct.unpack, string.sub, math.max
 
 local FORMAT = 1
 local STATE = 'state' -- holds the format, both horizons, the position and the server
@@ -30,8 +30,9 @@ local replication = call('INFO', 'replication')
 if field(replication, 'role') ~= 'master' then
 	return redis.error_reply('READONLY the server is a replica, and the ledger needs the primary')
 end
--- The first changes at a restart, and the second at a promotion.
-local server = field(call('INFO', 'server'), 'run_id') .. field(replication, 'master_replid')
+-- A primary takes a new replication ID whenever its history may have forked, which
+-- includes each restart and promotion. Its own replicas rely on that.
+local server = field(replication, 'master_replid')
 
 local horizons, position, lost = { [0] = 0, [1] = 0 }, 0, ''
 local state = call('HGET', records, STATE)
@@ -84,11 +85,12 @@ end
 -- writes follow, and then the writes themselves. The answer to a write is 1 if it
 -- took effect, the record that stood in a claim's way, or else 0.
 function steps.write()
-	local ahead, count = tonumber(ARGV[3]), (#ARGV - 3) / 2
+	local args, ahead, count = ARGV, tonumber(ARGV[3]), (#ARGV - 3) / 2
 	local stored = call('HMGET', records, unpack(ARGV, 4, 3 + count))
+	local n = 0 -- the length of changed
 	local changed, added, released, grows = {}, { [0] = {}, [1] = {} }, {}, false
 	for i = 1, count do
-		local id, write, old = ARGV[3 + i], ARGV[3 + count + i], stored[i]
+		local id, write, old = args[3 + i], args[3 + count + i], stored[i]
 		local op, fingerprint, owner, kind, takeOver, stamp, age, lease, tail = read('>Bc16c8BBddd', write)
 		local leaseEnd = lease == 0 and NO_LEASE or now + lease
 		local new, answer = nil, 0
@@ -108,22 +110,20 @@ function steps.write()
 				elseif op == RENEW then
 					new = pack(RECORD, itsFingerprint, owner, itsKind, date, now + lease) .. sub(old, label)
 				else
-					released[id] = itsKind
+					released[#released + 1] = id
 				end
 			end
-		elseif op == CLAIM and (stamp == 0 or min(stamp, now - age) > horizons[kind] and stamp <= now + ahead) then
-			local date, queue = max(now, stamp), added[kind]
+		elseif op == CLAIM and (stamp == 0 or stamp > horizons[kind] and now - age > horizons[kind] and stamp <= now + ahead) then
+			local date, queue = stamp > now and stamp or now, added[kind]
 			new, grows = pack(RECORD, fingerprint, owner, kind, date, leaseEnd) .. sub(write, tail), true
-			queue[#queue + 1] = string.format('%d', date)
 			queue[#queue + 1] = id
 		end
 		if new then
-			local n = #changed
-			changed[n + 1], changed[n + 2], answer = id, new, 1
+			changed[n + 1], changed[n + 2], n, answer = id, new, n + 2, 1
 		end
 		reply[3 + i] = answer
 	end
-	if #changed == 0 and not next(released) then
+	if n == 0 and #released == 0 then
 		return
 	end
 	if not grows then
@@ -131,52 +131,47 @@ function steps.write()
 	end
 	for kind, queue in pairs(added) do
 		if #queue > 0 then
-			call('ZADD', queues[kind], unpack(queue))
+			call('ZADD', queues[kind], now, table.concat(queue))
 		end
 	end
 	save(unpack(changed))
-	for id, kind in pairs(released) do
-		call('HDEL', records, id)
-		call('ZREM', queues[kind], id)
+	if #released > 0 then
+		call('HDEL', records, unpack(released))
 	end
 end
 
 -- collect drops expired records of one kind, and raises its horizon. It answers 1 if
--- there may be more. A queue has each record at the time from which it is kept.
+-- there may be more. A member of a queue is the IDs that one group claimed, end to end,
+-- and its score is the time from which they are kept. Some may have been released since.
 function steps.collect()
 	local kind, before, limit, bytes = tonumber(ARGV[3]), now - ARGV[4], tonumber(ARGV[5]), tonumber(ARGV[6])
-	local due = call('ZRANGEBYSCORE', queues[kind], '-inf', before - 1, 'LIMIT', 0, limit)
-	local done, dropped = {}, {}
-	reply[4] = #due == limit and 1 or 0
-	if #due == 0 then
-		return
-	end
-	allowWhenFull()
-	for _, id in ipairs(due) do
-		local record = call('HGET', records, id)
-		local itsKind, date, leaseEnd
-		if record then
-			itsKind, date, leaseEnd = select(3, read(RECORD, record))
-			bytes = bytes - #record
-		end
-		if itsKind ~= kind then
-			done[#done + 1] = id
-		elseif leaseEnd > now or date >= before then
-			call('ZADD', queues[kind], leaseEnd > now and now or date, id)
-		else
-			done[#done + 1], dropped[#dropped + 1], horizons[kind] = id, id, max(horizons[kind], date)
-		end
-		if bytes <= 0 then
-			reply[4] = 1
+	local queue, dropped = queues[kind], {}
+	reply[4] = 1
+	while limit > 0 and bytes > 0 do
+		local ids = call('ZRANGEBYSCORE', queue, '-inf', before - 1, 'LIMIT', 0, 1)[1]
+		if not ids then
+			reply[4] = 0
 			break
+		end
+		call('ZREM', queue, ids) -- a deletion, so a full server allows the rest too
+		for at = 1, #ids, 16 do
+			local id = sub(ids, at, at + 15)
+			local record = call('HGET', records, id)
+			limit = limit - 1
+			if record then
+				local _, _, itsKind, date, leaseEnd = read(RECORD, record)
+				bytes = bytes - #record
+				if itsKind == kind and (leaseEnd > now or date >= before) then
+					call('ZADD', queue, leaseEnd > now and now or date, id)
+				elseif itsKind == kind then
+					dropped[#dropped + 1], horizons[kind] = id, max(horizons[kind], date)
+				end
+			end
 		end
 	end
 	if #dropped > 0 then
 		save()
 		call('HDEL', records, unpack(dropped))
-	end
-	if #done > 0 then
-		call('ZREM', queues[kind], unpack(done))
 	end
 end
 
