@@ -55,7 +55,11 @@ func threeReplicas(t *testing.T, server storeServer) {
 	r := newRig(t, server.NewDatabase(t), 3)
 	url := r.startNginx()
 	r.addRoute(url, false)
-	r.addRoute(url+"/repeating", true)
+	// The promise does not cover a repeated POST whose record is lost: the stub takes the
+	// refusal of the copy for proof that the call has not run.
+	if _, forgets := server.(*testserver.Valkey); !forgets {
+		r.addRoute(url+"/repeating", true)
+	}
 
 	var faults []func()
 	for i := range max(*killCount/10, 2) {
