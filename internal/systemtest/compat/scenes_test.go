@@ -62,7 +62,7 @@ var scenes = map[string]scene{
 	}},
 	"a settle of plain HTTP": {calls: func(ctx context.Context, c *caller) {
 		request, _ := do.NewSettleRequest(ctx, http.MethodPost, base+"/plain", do.NewTicket("k", time.Now()))
-		_, err := c.http.Do(request) //nolint:bodyclose // there is no response
+		_, err := c.http.Do(request)
 		c.note(nil, err)
 	}},
 
