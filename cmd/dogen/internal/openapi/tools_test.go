@@ -2,7 +2,6 @@ package openapi_test
 
 import (
 	"net/http"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -12,13 +11,12 @@ import (
 	"github.com/dogen/dogen/internal/gen/model"
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/internal/testkit/checkout"
+	"github.com/dogen/dogen/internal/testkit/npm"
 	"github.com/dogen/dogen/internal/testkit/sample"
-	"github.com/dogen/dogen/internal/testkit/testserver"
 )
 
 // TestExamples holds the document of each example to public tools.
 func TestExamples(t *testing.T) {
-	tools := findTools(t)
 	var dirs []string
 	for _, file := range checkout.Files(t) {
 		if strings.HasPrefix(file, "examples/") && strings.HasSuffix(file, ".dogen.go") && !slices.Contains(dirs, path.Dir(file)) {
@@ -31,7 +29,7 @@ func TestExamples(t *testing.T) {
 	for _, dir := range dirs {
 		t.Run(strings.TrimPrefix(dir, "examples/"), func(t *testing.T) {
 			t.Parallel()
-			tools.hold(t, filepath.Join(checkout.Root(t), dir))
+			hold(t, filepath.Join(checkout.Root(t), dir))
 		})
 	}
 }
@@ -39,9 +37,8 @@ func TestExamples(t *testing.T) {
 // TestShapes does so for every rule of encoding/json, and shows that the tools
 // can fail.
 func TestShapes(t *testing.T) {
-	tools := findTools(t)
 	t.Parallel()
-	document, report := tools.hold(t, "testdata/shapes")
+	document, report := hold(t, "testdata/shapes")
 
 	good := report.Exchanges[slices.IndexFunc(report.Exchanges, func(e sample.Exchange) bool { return e.Path == "/shapes.Shapes/Namesakes" })]
 	var bad []sample.Exchange
@@ -55,64 +52,42 @@ func TestShapes(t *testing.T) {
 		bad = append(bad, good)
 	}
 	broken := strings.Replace(string(document), `"in": "header"`, `"in": "heading"`, 1)
-	faults := tools.check(t, []byte(broken), bad)
+	faults := check(t, []byte(broken), bad)
 	if !strings.HasPrefix(faults, "not valid OpenAPI") || strings.Count(faults, "\n") != 1+len(bad) {
 		t.Errorf("want a fault in the document and one in each of %d replies, got:\n%s", len(bad), faults)
 	}
 }
 
-// tools are the npm packages that testdata/tools pins.
-type tools struct{ node, dir string }
-
-func findTools(t *testing.T) tools {
-	node := testserver.Program(t, "node")
-	dir, err := filepath.Abs("testdata/tools")
-	must(t, err)
-	if _, err := os.Stat(filepath.Join(dir, "node_modules")); err != nil {
-		stop := t.Skip
-		if os.Getenv("CI") == "true" {
-			stop = t.Fatal
-		}
-		stop("the OpenAPI tools are not installed; run npm ci --prefix cmd/dogen/internal/openapi/testdata/tools")
-	}
-	return tools{node, dir}
-}
-
-func (x tools) run(t *testing.T, dir, script string, args ...string) string {
-	t.Helper()
-	shell := checkout.Shell{Dir: dir, Env: []string{"REDOCLY_TELEMETRY=off", "REDOCLY_SUPPRESS_UPDATE_NOTICE=true"}}
-	return shell.Run(t, x.node, append([]string{script}, args...)...)
-}
-
 // check returns what is wrong with a document and with the exchanges, a line each.
-func (x tools) check(t *testing.T, document []byte, exchanges []sample.Exchange) string {
-	dir := t.TempDir()
-	return x.run(t, x.dir, "check.js", write(t, dir, "openapi.json", document), write(t, dir, "exchanges.json", toJSON(t, exchanges)))
+func check(t *testing.T, document []byte, exchanges []sample.Exchange) string {
+	work := npm.New(t)
+	work.Write(t, "check.js", []byte(checkout.Read(t, "cmd/dogen/internal/openapi/testdata/check.js")))
+	work.Write(t, "openapi.json", document)
+	work.Write(t, "exchanges.json", toJSON(t, exchanges))
+	return work.Script(t, "check.js", "openapi.json", "exchanges.json")
 }
 
 // hold checks the document of the package in dir against the specification,
 // against real exchanges, and by calling each method from TypeScript.
-func (x tools) hold(t *testing.T, dir string) ([]byte, sample.Report) {
+func hold(t *testing.T, dir string) ([]byte, sample.Report) {
+	work := npm.New(t)
 	program, document := documentOf(t, dir)
 	pkg := program.Packages[0]
 	pkg.Files = slices.DeleteFunc(pkg.Files, func(f *model.File) bool { return strings.HasSuffix(f.Path, "_test.go") })
 	report := serve(t, pkg)
-	if faults := x.check(t, document, report.Exchanges); faults != "" {
+	if faults := check(t, document, report.Exchanges); faults != "" {
 		t.Error(faults)
 	}
 
 	calls, want := callsOf(t, document, report)
-	work := t.TempDir()
-	must(t, os.Symlink(filepath.Join(x.dir, "node_modules"), filepath.Join(work, "node_modules")))
-	write(t, work, "package.json", []byte(`{"type": "module"}`))
-	write(t, work, "openapi.json", document)
-	write(t, work, "client.ts", render(t, "testdata/tools/client.ts.tmpl", struct {
+	work.Write(t, "openapi.json", document)
+	work.Write(t, "client.ts", render(t, "testdata/client.ts.tmpl", struct {
 		URL   string
 		Calls []call
 	}{report.URL, calls}))
-	x.run(t, work, "node_modules/openapi-typescript/bin/cli.js", "openapi.json", "--output", "api.ts")
-	x.run(t, work, "node_modules/typescript/bin/tsc", "--strict", "--skipLibCheck", "--target", "es2022", "--module", "nodenext", "client.ts")
-	got := x.run(t, work, "client.js")
+	work.Script(t, "node_modules/openapi-typescript/bin/cli.js", "openapi.json", "--output", "api.ts")
+	work.Compile(t, "client.ts")
+	got := work.Script(t, "client.js")
 	if got != want {
 		t.Errorf("the TypeScript client saw:\n%swant:\n%s", got, want)
 	}
