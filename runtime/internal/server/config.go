@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/runtime/internal/config"
+	"github.com/dogen/dogen/runtime/internal/httpwire"
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/server/objects"
 )
@@ -19,6 +20,7 @@ type Config struct {
 	GuardNeedsArgs   bool
 	Guards           []func(ctx context.Context, t message.Target, caller string, args map[string]any) error
 	LabelKeys        bool
+	Origins          httpwire.Origins
 	HideErrors       bool
 	MaxStored        int
 	MaxInFlight      int

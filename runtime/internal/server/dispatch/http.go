@@ -11,6 +11,9 @@ import (
 
 // ServeHTTP serves POST {base}/{service}/{method}.
 func (d *Dispatcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if d.server.Origins.Allow(w, r) {
+		return
+	}
 	a := message.Attempt{Header: r.Header}
 	slash := strings.LastIndexByte(r.URL.Path, '/')
 	parent := r.URL.Path[:max(slash, 0)]
