@@ -21,7 +21,7 @@ func (c command) help(flags *pflag.FlagSet) string {
 		b.WriteString("\nSubcommands:\n")
 	}
 	for _, sub := range subcommands {
-		fmt.Fprintf(&b, "  %-9s %s\n", sub.name, sub.summary)
+		fmt.Fprintf(&b, "  %-11s %s\n", sub.name, sub.summary)
 	}
 	d := policy.Default()
 	fmt.Fprintf(&b, reference, d.MaxRetries, policy.MostRetries, d.Timeout, policy.MinTimeout, policy.MaxTimeout.Seconds(), d.Backoff, d.MaxBackoff)

@@ -23,7 +23,7 @@ const (
 
 // subcommands lists what may follow "dogen". Each has a file of its own.
 // Without one, dogen generates.
-var subcommands = []command{breakingCommand, explainCommand, initCommand, openapiCommand, vetCommand}
+var subcommands = []command{breakingCommand, explainCommand, initCommand, openapiCommand, typescriptCommand, vetCommand}
 
 // command is dogen itself or one of its subcommands.
 type command struct {
