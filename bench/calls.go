@@ -27,6 +27,7 @@ var goals = []goal{
 	{small, nameSocket, nameGRPC, [...]float64{1.7, 2.2}},
 	{small, nameHTTP, nameBare, [...]float64{0.83, 0.83}},
 	{small, nameHTTP, nameConnect, [...]float64{1, 1}},
+	{small, nameIntercepted, nameGRPC, [...]float64{0.8, 0.8}},
 	{order, nameSocket, nameGRPC, [...]float64{1.4, 1.3}},
 	{order, nameHTTP, nameConnect, [...]float64{1, 1}},
 }

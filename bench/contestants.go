@@ -48,15 +48,16 @@ type contestant struct {
 
 // The names by which tables refer to contestants.
 const (
-	nameSocket  = "dogen, socket"
-	nameHTTP    = "dogen, HTTP"
-	nameGRPC    = "grpc-go"
-	nameConnect = "connect-go"
-	nameBare    = "net/http, JSON"
+	nameSocket      = "dogen, socket"
+	nameHTTP        = "dogen, HTTP"
+	nameGRPC        = "grpc-go"
+	nameIntercepted = "grpc-go, dogrpc"
+	nameConnect     = "connect-go"
+	nameBare        = "net/http, JSON"
 )
 
 func allContestants(store ledger.Ledger) []contestant {
-	return []contestant{rawTCP(), netRPC(), dogen(nameSocket, store, overSocket), grpcGo(), dogen(nameHTTP, store, overHTTP), bareHTTP(), connectGo()}
+	return []contestant{rawTCP(), netRPC(), dogen(nameSocket, store, overSocket), grpcGo(), grpcWithDogen(store), dogen(nameHTTP, store, overHTTP), bareHTTP(), connectGo()}
 }
 
 func overSocket(url string) *do.Transport { return socket.NewTransport(url) }

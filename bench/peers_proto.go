@@ -11,6 +11,8 @@ import (
 
 	"github.com/dogen/dogen/bench/shoppb"
 	"github.com/dogen/dogen/bench/shoppb/shoppbconnect"
+	"github.com/dogen/dogen/runtime/dogrpc"
+	"github.com/dogen/dogen/runtime/ledger"
 )
 
 // protoServer works on the generated messages themselves, as such a server would.
@@ -62,21 +64,28 @@ const grpcRetries = `{"methodConfig": [{"name": [{"service": "shop.Shop"}], "ret
 
 // grpcGo is tuned past its defaults. Stream workers save growing a stack for each
 // call, and fixed windows save the pings that estimate bandwidth.
-func grpcGo() contestant {
+func grpcGo() contestant { return overGRPC(nameGRPC, nil, nil) }
+
+// grpcWithDogen is grpcGo with both interceptors, which store every reply.
+func grpcWithDogen(store ledger.Ledger) contestant {
+	return overGRPC(nameIntercepted, dogrpc.UnaryServerInterceptor(store), dogrpc.UnaryClientInterceptor(dogrpc.Deduplicating()))
+}
+
+func overGRPC(name string, serving grpc.UnaryServerInterceptor, calling grpc.UnaryClientInterceptor) contestant {
 	const window, buffer = 16 << 20, 128 << 10
 	l := listen()
-	server := grpc.NewServer(
+	server := grpc.NewServer(grpc.UnaryInterceptor(serving),
 		grpc.NumStreamWorkers(uint32(max(manyCallers, runtime.GOMAXPROCS(0)))),
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 		grpc.ReadBufferSize(buffer), grpc.WriteBufferSize(buffer))
 	shoppb.RegisterShopServer(server, protoServer{})
 	go func() { _ = server.Serve(l) }() // a failure shows in the calls
-	conn := must(grpc.NewClient(l.Addr().String(),
+	conn := must(grpc.NewClient(l.Addr().String(), grpc.WithUnaryInterceptor(calling),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultServiceConfig(grpcRetries),
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
 		grpc.WithReadBufferSize(buffer), grpc.WithWriteBufferSize(buffer)))
 	c := shoppb.NewShopClient(conn)
-	return ofProto(nameGRPC, func() { check(conn.Close()); server.Stop() }, plain(c.Add), plain(c.Checkout), plain(c.Echo))
+	return ofProto(name, func() { check(conn.Close()); server.Stop() }, plain(c.Add), plain(c.Checkout), plain(c.Echo))
 }
 
 func plain[Request, Reply any](call func(context.Context, *Request, ...grpc.CallOption) (*Reply, error)) protoCall[Request, Reply] {
