@@ -103,7 +103,7 @@ func selectorFlags(flags *pflag.FlagSet) *selector {
 	which := new(selector)
 	flags.StringVar(&which.id, "id", "", "the record's ID, from dogenctl ledger list")
 	flags.StringVar(&which.ticket, "ticket", "", "the call's ticket, from do.TicketOf")
-	flags.StringVar(&which.name.Service, "service", "", "the service, such as cart.Cart; http/ behind the middleware")
+	flags.StringVar(&which.name.Service, "service", "", "the service, such as cart.Cart; http/ behind the middleware; grpc/bank.Bank for gRPC")
 	flags.StringVar(&which.name.Method, "method", "", "the method, such as Checkout or POST")
 	flags.StringVar(&which.name.Caller, "caller", "", "the caller, if the server has do.WithCaller")
 	flags.StringVar(&which.name.Object, "object", "", "the object's name, or the path behind the middleware")

@@ -67,10 +67,12 @@ type finding struct {
 	noResults, notRun        bool
 	error, body, contentType string
 	status                   int
+	grpcReply                []byte
+	flags                    *pflag.FlagSet
 }
 
 func findingFlags(flags *pflag.FlagSet) *finding {
-	f := new(finding)
+	f := &finding{flags: flags}
 	flags.StringArrayVar(&f.results, "result", nil, "it ran and returned this `JSON`; give one for each result")
 	flags.BoolVar(&f.noResults, "succeeded", false, "it ran and returned nil, and the method has no other result")
 	flags.StringVar(&f.error, "error", "", "it ran and returned an error with this `text`")
@@ -78,20 +80,25 @@ func findingFlags(flags *pflag.FlagSet) *finding {
 	flags.IntVar(&f.status, "status", 0, "behind the middleware: it ran and answered with this HTTP status")
 	flags.StringVar(&f.body, "body", "", "with --status, the response's body")
 	flags.StringVar(&f.contentType, "content-type", "application/json", "with --status, the type of the body")
+	flags.BytesBase64Var(&f.grpcReply, "grpc-reply", nil, "over gRPC: it ran and returned this message, as protobuf in `base64`")
 	flags.BoolVar(&f.notRun, "not-run", false, "it had no effect; store a fence, so that the caller may redo it")
 	return f
 }
 
 // resolution returns what the flags say, and the same in words.
 func (f *finding) resolution() (r operator.Resolution, meaning string, err error) {
-	given := slices.DeleteFunc([]bool{f.results != nil, f.noResults, f.error != "", f.status != 0, f.notRun}, func(set bool) bool { return !set })
+	replied := f.flags.Changed("grpc-reply") // an empty message has no bytes
+	given := slices.DeleteFunc([]bool{f.results != nil, f.noResults, f.error != "", f.status != 0, replied, f.notRun}, func(set bool) bool { return !set })
 	switch {
 	case len(given) != 1:
-		return r, "", errors.New("say what became of the call with one of --result, --succeeded, --error, --status and --not-run")
+		return r, "", errors.New("say what became of the call with one of --result, --succeeded, --error, --status, --grpc-reply and --not-run")
 	case f.declared != "" && f.error == "" || f.body != "" && f.status == 0:
 		return r, "", errors.New("--declared goes with --error, and --body with --status")
 	case f.notRun:
 		return operator.NotRun(), "a fence: the call did not run", nil
+	case replied:
+		r, err = operator.GRPCReply(f.grpcReply)
+		return r, fmt.Sprintf("a gRPC reply of %d bytes", len(f.grpcReply)), err
 	case f.status != 0:
 		r, err = operator.Response(f.status, f.contentType, []byte(f.body))
 		return r, fmt.Sprintf("the response %d %s", f.status, f.body), err

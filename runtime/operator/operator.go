@@ -28,6 +28,9 @@ var ErrNoRecord = errors.New("the ledger has no record of that call")
 // method, and its object the path.
 const HTTPService = wire.HTTPService
 
+// GRPCPrefix comes before the name of a gRPC service, as in "grpc/bank.Bank".
+const GRPCPrefix = wire.GRPCPrefix
+
 // A Name is what tells a call from every other.
 type Name struct {
 	// Service is the name on the wire, such as "cart.Cart".

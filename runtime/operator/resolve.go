@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/codec"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -25,17 +27,37 @@ type Resolution struct {
 	service serviceKind
 }
 
-// A serviceKind says which callers can read an outcome.
+// A serviceKind is a set of bits, which says which callers can read an outcome.
 type serviceKind int
 
 const (
-	anyService serviceKind = iota
-	generatedService
+	generatedService serviceKind = 1 << iota
 	plainHTTP
+	grpcService
+	anyService = generatedService | plainHTTP | grpcService
 )
 
+// checkReadable refuses an outcome that the callers of a service could not read.
+func (r Resolution) checkReadable(service string) error {
+	kind, refusal := generatedService, "a call to a method is resolved with a result or an error, not with a response or a gRPC reply"
+	switch {
+	case r.outcome == nil:
+		return errors.New("the resolution is empty")
+	case service == "": // an older server left no label, and none of those served gRPC
+		kind |= plainHTTP
+	case service == HTTPService:
+		kind, refusal = plainHTTP, "a plain HTTP request is resolved with a response, not with a result or an error"
+	case strings.HasPrefix(service, GRPCPrefix):
+		kind, refusal = grpcService, "a gRPC client cannot read JSON results, a declared error or an HTTP response; give a reply in protobuf, an error's text, or not run"
+	}
+	if r.service&kind == 0 {
+		return errors.New(refusal)
+	}
+	return nil
+}
+
 // NotRun says that the call did nothing. Its key is fenced, as by a settle.
-func NotRun() Resolution { return Resolution{outcome: wire.FenceOutcome} }
+func NotRun() Resolution { return Resolution{wire.FenceOutcome, anyService} }
 
 // Result says that the method returned no error. It takes each of the method's
 // results as JSON. The ledger does not know their types, so a value of another type
@@ -62,14 +84,17 @@ func Result(values ...[]byte) (Resolution, error) {
 // Failure says that the method returned an error with a text. If declared is set, the
 // error also matches the declared error of that name, such as "ErrDeclined". Fields,
 // which may be nil, is the JSON of a declared error type. If the error is a pointer to
-// that type, the name starts with a star: "*LimitError".
+// that type, the name starts with a star: "*LimitError". A gRPC call has no
+// declared errors, and its caller gets the text with the code Unknown.
 func Failure(text, declared string, fields []byte) (Resolution, error) {
 	if text == "" {
 		return Resolution{}, errors.New("the error has no text")
 	}
 	p := wire.AfterRun(wire.MethodError, text)
 	name, pointer := strings.CutPrefix(declared, "*")
+	readers := generatedService | grpcService
 	if declared != "" {
+		readers = generatedService
 		p.Status, p.Errors = http.StatusBadRequest, []wire.Declared{{Name: name, Pointer: pointer}}
 	}
 	if fields != nil || pointer {
@@ -81,7 +106,7 @@ func Failure(text, declared string, fields []byte) (Resolution, error) {
 			return Resolution{}, fmt.Errorf("the error's fields are not JSON: %w", err)
 		}
 	}
-	return Resolution{wire.Outcome{Status: p.Status, Body: p.Encode()}.Encode(), generatedService}, nil
+	return Resolution{wire.Outcome{Status: p.Status, Body: p.Encode()}.Encode(), readers}, nil
 }
 
 // Response says what a handler behind do.Middleware answered.
@@ -94,6 +119,19 @@ func Response(status int, contentType string, body []byte) (Resolution, error) {
 		header.Set("Content-Type", contentType)
 	}
 	return Resolution{wire.Outcome{Status: status, Header: header, Body: body}.Encode(), plainHTTP}, nil
+}
+
+// GRPCReply says that a gRPC method returned a reply, given in protobuf's binary
+// encoding. The ledger does not know its type, so another message is stored too.
+func GRPCReply(encoded []byte) (Resolution, error) {
+	for rest := encoded; len(rest) > 0; {
+		_, _, size := protowire.ConsumeField(rest)
+		if size < 0 {
+			return Resolution{}, fmt.Errorf("the reply is not in protobuf's binary encoding: %w", protowire.ParseError(size))
+		}
+		rest = rest[size:]
+	}
+	return Resolution{wire.Outcome{Status: http.StatusOK, Body: encoded}.Encode(), grpcService}, nil
 }
 
 func compact(value []byte) ([]byte, error) {
@@ -109,13 +147,8 @@ const resolveLease = 15 * time.Second
 // the call's server was only paused, it cannot change the record when it wakes, but
 // the method's effect may still happen.
 func Resolve(ctx context.Context, l ledger.Ledger, call Call, r Resolution) error {
-	switch isHTTP := call.Service == HTTPService; {
-	case r.outcome == nil:
-		return errors.New("the resolution is empty")
-	case r.service == generatedService && isHTTP:
-		return errors.New("a plain HTTP request is resolved with a response, not with a result or an error")
-	case r.service == plainHTTP && !isHTTP && call.Service != "":
-		return errors.New("a call to a method is resolved with a result or an error, not with a response")
+	if err := r.checkReadable(call.Service); err != nil {
+		return err
 	}
 	e, err := lookup(ctx, l, call.ID)
 	if err != nil {
