@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-func TestOnlyOneFileImportsDBOS(t *testing.T) {
+func TestOnlyTheSeamImportsDBOS(t *testing.T) {
 	names, err := filepath.Glob("*.go")
 	must(t, err)
 	var importers []string
@@ -17,10 +17,10 @@ func TestOnlyOneFileImportsDBOS(t *testing.T) {
 		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ImportsOnly)
 		must(t, err)
 		for _, spec := range file.Imports {
-			if strings.Contains(spec.Path.Value, "github.com/dbos-inc/") {
+			if strings.Contains(spec.Path.Value, "github.com/dbos-inc/") && !strings.HasPrefix(name, "dbos") {
 				importers = append(importers, name)
 			}
 		}
 	}
-	wantList(t, "the files that import DBOS", slices.Compact(importers), "dbos.go")
+	wantList(t, "the files that import DBOS and are not named for it", slices.Compact(importers))
 }

@@ -1,0 +1,61 @@
+package flow
+
+import (
+	"context"
+	"errors"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+)
+
+func (b *backend) register(p *program) {
+	// By default DBOS gives up on a run after 100 restarts, which a long sleep outlasts.
+	dbos.RegisterWorkflow(b.root, p.dbosWorkflow, dbos.WithWorkflowName(p.name), dbos.WithInstance(p), dbos.WithMaxRecoveryAttempts(0))
+}
+
+// ConfigName tells DBOS's registry one program from another. It would otherwise
+// go by the name of the method dbosWorkflow, which they all share.
+func (p *program) ConfigName() string { return p.name }
+
+// dbosWorkflow is the function that DBOS runs. DBOS stores any return as the run's
+// outcome, except during its shutdown or with ErrConflictingWorkflowID. So a run
+// that has not finished must return in one of those two ways.
+func (p *program) dbosWorkflow(ctx dbos.Context, input string) (string, error) {
+	output, err := p.drive(workflow{ctx}, input)
+	switch {
+	case err == nil, errors.Is(err, errFailed):
+		return output, err
+	case errors.Is(err, errClosed):
+		<-ctx.Done()
+		return "", ctx.Err()
+	}
+	return "", dbos.ErrConflictingWorkflowID
+}
+
+// start stores a new run and begins it, or returns errIDTaken. It takes no
+// context, because DBOS would make that the run's own and cancel the run with it.
+func (b *backend) start(p *program, id, input string) error {
+	_, err := dbos.RunWorkflow(b.root, p.dbosWorkflow, input, dbos.WithRunInstance(p),
+		dbos.WithWorkflowID(id), dbos.WithWorkflowIDReusePolicy(dbos.WorkflowIDReusePolicyReject))
+	if errors.Is(err, dbos.ErrWorkflowIDInUse) || errors.Is(err, dbos.ErrUnexpectedWorkflow) {
+		return errIDTaken
+	}
+	return err
+}
+
+// A workflow gives one execution access to the records of its run.
+type workflow struct{ ctx dbos.Context }
+
+func (w workflow) runID() (string, error) { return dbos.GetWorkflowID(w.ctx) }
+
+// readOrAppend returns the run's next record. If there is none, it stores offered
+// and returns that. It fails with errNotOwner unless this is the run's latest execution.
+func (w workflow) readOrAppend(offered string) (text string, appended bool, err error) {
+	text, err = dbos.RunAsStep(w.ctx, func(context.Context) (string, error) {
+		appended = true
+		return offered, nil
+	}, dbos.WithStepName("record"))
+	if errors.Is(err, dbos.ErrConflictingWorkflowID) || errors.Is(err, dbos.ErrWorkflowCancelled) || errors.Is(err, dbos.ErrNonExistentWorkflow) {
+		err = errNotOwner
+	}
+	return text, appended, err
+}
