@@ -40,6 +40,10 @@ type Scope struct {
 type Turn struct {
 	Object string // as it appears in a chain
 	Over   atomic.Bool
+
+	Name     string // the object's own
+	Instance any    // nil until the object is open
+	Alarms   any    // what keeps the alarms of the service, if anything does
 }
 
 // Waiting returns the chain that an outgoing call carries. A goroutine that

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/wire"
@@ -28,6 +29,8 @@ type objectHost struct {
 	id   string // random
 	open func(ctx context.Context, name string) (any, error)
 	pool *objects.Pool[any]
+
+	alarms atomic.Value // see [Server.KeepAlarms]
 }
 
 // TransactionalObjectAge is the default of do.ObjectMaxAge for a service with a
@@ -60,7 +63,7 @@ func (s *Server) CheckObject(r *Request) *wire.Problem {
 // The wait comes first, so that a call which gives up has not used its key.
 func (s *Server) admitToObject(conn context.Context, r *Request, request *admit.Request) admit.Decision {
 	link := wire.Hash(s.objects.id, r.Object)
-	turn := &scope.Turn{Object: hex.EncodeToString(link[:chainLinkBytes])}
+	turn := &scope.Turn{Object: hex.EncodeToString(link[:chainLinkBytes]), Name: r.Object, Alarms: s.objects.alarms.Load()}
 	if strings.Contains(r.Chain, turn.Object) {
 		return admit.Decision{Problem: wire.BadRequestf("a cycle of calls: the object is itself waiting on this call")}
 	}
@@ -142,6 +145,7 @@ func (s *Server) open(ctx context.Context, r *Request, object *objects.Object[an
 			}
 			return impl, err
 		})
+		r.ctx.Scope.Turn.Instance = r.Instance
 		return err
 	})
 	return p, err

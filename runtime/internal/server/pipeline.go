@@ -43,6 +43,7 @@ type Request struct {
 	Ran bool
 
 	returned bool // Invoke neither panicked nor ended its goroutine
+	own      bool // the server made the request itself, so it has no caller to identify or guard against
 	handler  Handler
 	ticket   *wire.Ticket  // set if the request is a settle
 	ctx      scope.Context // the method's; its scope is filled in on the way there
@@ -157,7 +158,7 @@ func (s *Server) Bypass(ctx context.Context, r *Request) (scope.Scope, *wire.Pro
 // code runs, and none of the caller's own scope may reach it.
 func (s *Server) identify(ctx context.Context, r *Request) *wire.Problem {
 	r.ctx.Scope = scope.Scope{NoRetry: r.NoRetry, Chain: r.Chain, Shared: r.Shared}
-	if s.Identify == nil {
+	if s.Identify == nil || r.own {
 		return nil
 	}
 	return s.protect(ctx, r.Observed, wire.Unauthenticated, func() (err error) {
@@ -198,7 +199,7 @@ func (r *Request) recordID() ledger.Digest {
 }
 
 func (s *Server) guard(ctx context.Context, r *Request) *wire.Problem {
-	if len(s.Guards) == 0 {
+	if len(s.Guards) == 0 || r.own {
 		return nil
 	}
 	return s.protect(ctx, r.Observed, wire.Forbidden, func() error {
