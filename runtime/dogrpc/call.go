@@ -34,6 +34,7 @@ type call struct {
 	conn           *grpc.ClientConn
 	invoker        grpc.UnaryInvoker
 	opts           []grpc.CallOption
+	optsSpace      [6]grpc.CallOption // spares most calls an allocation
 
 	method     *method
 	observed   message.Target
@@ -54,7 +55,7 @@ type call struct {
 var sendOnce = grpc.MaxRetryRPCBufferSize(0)
 
 func (c *call) setOptions(opts []grpc.CallOption) {
-	c.opts = append(append(make([]grpc.CallOption, 0, len(opts)+4), opts...), c, sendOnce, grpc.Peer(&c.peer), grpc.Trailer(&c.trailer))
+	c.opts = append(append(c.optsSpace[:0], opts...), c, sendOnce, grpc.Peer(&c.peer), grpc.Trailer(&c.trailer))
 	if limit := c.transport.Config().MaxReply; limit < math.MaxInt {
 		c.opts = append(c.opts, grpc.MaxCallRecvMsgSize(limit))
 	}

@@ -136,7 +136,7 @@ func (x *exchange) encodeReply() ([]byte, error) {
 	if x.Memory.Add(size); !x.Policy.UsesLedger() {
 		return nil, nil
 	}
-	return proto.Marshal(reply)
+	return proto.MarshalOptions{UseCachedSize: true}.Marshal(reply)
 }
 
 func (x *exchange) methodFailed(ctx context.Context, err error) admit.Result {

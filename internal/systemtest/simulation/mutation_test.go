@@ -32,7 +32,7 @@ var mutations = []mutation{
 	{"dating a record by its stamp", "runtime/ledger/ledger.go", "if c.Stamp.After(now) {", "if false {"},
 	{"the age", "runtime/ledger/ledger.go", "min(stamp, at-c.Age.Microseconds())", "stamp"},
 	{"keeping the stamp in doubt", "internal/shared/retry/retry.go", "if !r.InDoubt {\n", "if true {\n"},
-	{"renewing the lease", "runtime/internal/server/admit/lease.go", "time.AfterFunc(c.Lease/3, renew)", "time.AfterFunc(time.Hour, renew)"},
+	{"renewing the lease", "runtime/internal/server/admit/lease.go", "time.AfterFunc(0, l.renew)", "time.AfterFunc(time.Hour, l.renew)"},
 	{"freeing a claim that never ran", "runtime/internal/server/admit/admit.go", "a.pending.add(pendingWrite{claim: c})", ""},
 
 	{"confirming a row that was read", "internal/shared/failover/failover.go", "return g.db.Confirm(ctx, term)", "return nil"},

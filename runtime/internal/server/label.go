@@ -20,21 +20,22 @@ func (s *Server) label(r *Request) string {
 	return s.labels.of(r.Service, r.Method)
 }
 
-// A labelCache has the label of each method of a server's one service. That spares each
-// call an allocation.
+// A labelCache has the label of each service and method. That spares each call an
+// allocation.
 type labelCache struct {
-	byMethod atomic.Pointer[map[string]string] // replaced, and never changed
+	byMethod atomic.Pointer[map[[2]string]string] // replaced, and never changed
 }
 
 func (c *labelCache) of(service, method string) string {
-	var known map[string]string
+	var known map[[2]string]string
 	if p := c.byMethod.Load(); p != nil {
 		known = *p
 	}
-	label, ok := known[method]
+	name := [2]string{service, method}
+	label, ok := known[name]
 	if !ok {
 		label = wire.Label{Service: service, Method: method}.Encode()
-		next := map[string]string{method: label}
+		next := map[[2]string]string{name: label}
 		maps.Copy(next, known)
 		c.byMethod.Store(&next) // an entry that is lost in a race is made again
 	}

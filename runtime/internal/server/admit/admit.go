@@ -42,6 +42,7 @@ type Admitter struct {
 	ledger   ledger.Ledger
 	inMemory bool // the ledger never blocks, so its calls need no timer
 	pending  pendingWrites
+	leases   leaseQueue
 }
 
 // New returns an admitter. The ledger may be nil if no policy uses it.
@@ -199,9 +200,9 @@ func (a *Admitter) claimAndRun(ctx context.Context, c ledger.Claim, run Invoke, 
 
 	d.Ran = true
 	if c.Lease != 0 {
-		var stop func()
-		ctx, stop = a.keepLease(ctx, c)
-		defer stop()
+		lease := a.keepLease(ctx, c)
+		defer lease.stop()
+		ctx = lease.ctx
 	}
 	result := run(ctx, nil)
 	if c.Lease == 0 && !result.Free {
