@@ -49,6 +49,9 @@ func (s *service) returnWrapped(wrapper string, value jen.Code) *jen.Statement {
 func (s *service) writeMethod(i int, m *model.Method) {
 	vars := variables(m)
 	locals := newScope(nil, s.typeParams...)
+	if m.Streams() {
+		locals.reserve(s.importNames(stubPath)...)
+	}
 	names := nameVariables(locals, vars, slices.Concat(m.Params, m.Results))
 	receiver := locals.pick("c", "client")
 
@@ -61,10 +64,16 @@ func (s *service) writeMethod(i int, m *model.Method) {
 
 	args := jen.Op("&").Add(s.argumentsType(i)).ValuesFunc(func(g *jen.Group) {
 		for j, field := range s.arguments[i].fields {
-			g.Id(field).Op(":").Id(params[j])
+			if field != "" {
+				g.Id(field).Op(":").Id(params[j])
+			}
 		}
 	})
-	call := jen.Id(receiver).Dot(s.stubField).Dot("Call").Call(append([]jen.Code{jen.Id(ctx), jen.Lit(m.Name), args}, addresses(results)...)...)
+	runtimeFunc, inputs := "Call", []jen.Code{jen.Id(ctx), jen.Lit(m.Name), args}
+	if m.Streams() {
+		runtimeFunc, inputs = "CallStream", append(inputs, s.streams(m, params, results))
+	}
+	call := jen.Id(receiver).Dot(s.stubField).Dot(runtimeFunc).Call(append(inputs, addresses(withoutStream(m, results))...)...)
 	returns, body := s.returnCall(call, vars[split:], names[split:])
 
 	s.methodDoc(m)

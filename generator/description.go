@@ -62,6 +62,8 @@ func (s *service) policy(m *model.Method) jen.Code {
 			g.Add(keyed("Isolation", s.qual("database/sql", "Level"+strings.ReplaceAll(p.Isolation.String(), " ", ""))))
 		}
 		add(p.RejectUnknown, "RejectUnknown", jen.True())
+		add(m.StreamIn() >= 0, "StreamIn", jen.True())
+		add(m.StreamOut() >= 0, "StreamOut", jen.True())
 		add(m.Key != "", "Key", jen.Lit(m.Key))
 	})
 }

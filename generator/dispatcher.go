@@ -30,7 +30,11 @@ func (s *service) writeServer(name, runtimeFunc, served string, servedType jen.C
 func (s *service) writeHandlers() {
 	var handlers []jen.Code
 	for i, m := range s.Methods {
-		handlers = append(handlers, s.qual(stubPath, "Handle").Call(jen.Lit(m.Name), s.handler(i, m)))
+		runtimeFunc := "Handle"
+		if m.Streams() {
+			runtimeFunc = "HandleStream"
+		}
+		handlers = append(handlers, s.qual(stubPath, runtimeFunc).Call(jen.Lit(m.Name), s.handler(i, m)))
 	}
 	list := jen.Index().Add(s.qual(stubPath, "Handler")).Types(s.use(s.Name))
 	s.doc("%s returns what the dispatcher runs for each method of %s.", s.handlers, s.Name)
@@ -43,13 +47,21 @@ func (s *service) writeHandlers() {
 func (s *service) handler(i int, m *model.Method) jen.Code {
 	locals := newScope(nil, append(s.importNames(stubPath), "nil")...)
 	ctx, impl, args := locals.pick("ctx"), locals.pick("impl"), "_"
-	if len(m.Params) > 0 {
+	if s.arguments[i].name != "" {
 		args = locals.pick("args")
+	}
+	params := []jen.Code{jen.Id(ctx).Add(s.qual("context", "Context")), jen.Id(impl).Add(s.use(s.Name)), jen.Id(args).Op("*").Add(s.argumentsType(i))}
+	var streams string
+	if m.Streams() {
+		streams = locals.pick("streams")
+		params = append(params, jen.Id(streams).Op("*").Add(s.qual(stubPath, "Streams")))
 	}
 	call := jen.Id(impl).Dot(m.Name).CallFunc(func(g *jen.Group) {
 		g.Id(ctx)
 		for j, field := range s.arguments[i].fields {
-			if arg := g.Id(args).Dot(field); m.Variadic && j == len(m.Params)-1 {
+			if field == "" {
+				g.Id(streams).Dot("In")
+			} else if arg := g.Id(args).Dot(field); m.Variadic && j == len(m.Params)-1 {
 				arg.Op("...")
 			}
 		}
@@ -61,12 +73,11 @@ func (s *service) handler(i int, m *model.Method) jen.Code {
 			results = append(results, locals.pick(cmp.Or(r.Name, r.WireName)))
 		}
 		err := locals.pick("err")
-		body = []jen.Code{
-			jen.List(append(ids(results), jen.Id(err))...).Op(":=").Add(call),
-			jen.Return(s.qual(stubPath, "Results").Values(addresses(results)...), jen.Id(err)),
+		body = []jen.Code{jen.List(append(ids(results), jen.Id(err))...).Op(":=").Add(call)}
+		if m.StreamOut() >= 0 {
+			body = append(body, jen.Id(streams).Dot("Out").Op("=").Add(s.streamOut(m, results)))
 		}
+		body = append(body, jen.Return(s.qual(stubPath, "Results").Values(addresses(withoutStream(m, results))...), jen.Id(err)))
 	}
-	return jen.Func().Params(
-		jen.Id(ctx).Add(s.qual("context", "Context")), jen.Id(impl).Add(s.use(s.Name)), jen.Id(args).Op("*").Add(s.argumentsType(i)),
-	).Params(s.qual(stubPath, "Results"), jen.Error()).Block(body...)
+	return jen.Func().Params(params...).Params(s.qual(stubPath, "Results"), jen.Error()).Block(body...)
 }

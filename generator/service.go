@@ -24,8 +24,8 @@ type service struct {
 
 // arguments names the struct that carries a method's parameters.
 type arguments struct {
-	name   string // "" if there are none
-	fields []string
+	name   string   // "" if there are none
+	fields []string // by parameter; "" for a stream
 }
 
 func newService(iface *model.Interface, pkg *model.Package, top *scope) *service {
@@ -57,11 +57,15 @@ func newService(iface *model.Interface, pkg *model.Package, top *scope) *service
 	s.stubField = members.pick("stub")
 	for _, m := range iface.Methods {
 		var args arguments
-		if len(m.Params) > 0 {
-			args.name = top.pickAvoiding(users, prefix+exported(m.Name)+"Args")
-		}
 		fields := newScope(nil)
 		for _, p := range m.Params {
+			if p.Stream {
+				args.fields = append(args.fields, "")
+				continue
+			}
+			if args.name == "" {
+				args.name = top.pickAvoiding(users, prefix+exported(m.Name)+"Args")
+			}
 			args.fields = append(args.fields, fields.pick(exported(p.WireName)))
 		}
 		s.arguments = append(s.arguments, args)
@@ -136,7 +140,9 @@ func (s *service) writeArguments() {
 		s.Line()
 		s.file.Type().Add(s.declare(args.name)).StructFunc(func(g *jen.Group) {
 			for j, p := range m.Params {
-				g.Id(args.fields[j]).Add(s.typ(p.Type)).Tag(map[string]string{"json": p.WireName})
+				if !p.Stream {
+					g.Id(args.fields[j]).Add(s.typ(p.Type)).Tag(map[string]string{"json": p.WireName})
+				}
 			}
 		})
 	}

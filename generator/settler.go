@@ -46,9 +46,12 @@ func (s *service) writeSettler() {
 // writeSettle writes a method of the settler. It has the stub's context and results,
 // with a ticket in place of the parameters.
 func (s *service) writeSettle(m *model.Method) {
-	vars := slices.Delete(variables(m), 1, 1+len(m.Params))
+	vars, results := slices.Delete(variables(m), 1, 1+len(m.Params)), m.Results
+	if m.StreamOut() >= 0 { // no outcome is ever stored
+		vars, results = slices.Delete(vars, 1, len(vars)-1), nil
+	}
 	locals := newScope(nil, s.typeParams...)
-	names := nameVariables(locals, vars, m.Results)
+	names := nameVariables(locals, vars, results)
 	ticket, receiver := locals.pick("ticket"), locals.pick("s", "settler")
 
 	call := jen.Id(receiver).Dot(s.stubField).Dot("Settle").Call(

@@ -51,23 +51,29 @@ func (u *unit) method(iface *model.Interface, fn *types.Func, resolved inherit.M
 		names[i] = nameOf(v)
 	}
 	for i, wireName := range inherit.WireNames(names) {
-		m.Params = append(m.Params, model.Value{Name: names[i], WireName: wireName, Type: params[i].Type(), Pos: u.fset.Position(u.within(params[i].Pos(), pos))})
-		u.checkValue(iface, params[i], pos, fmt.Sprintf("%s: parameter %s", m.Name, wireName))
+		value := model.Value{Name: names[i], WireName: wireName, Type: params[i].Type(), Pos: u.fset.Position(u.within(params[i].Pos(), pos))}
+		value.Stream = isNamed(value.Type, "io", "Reader")
+		m.Params = append(m.Params, value)
+		u.checkValue(iface, params[i], value, pos, fmt.Sprintf("%s: parameter %s", m.Name, wireName))
 	}
 	for i, v := range results {
-		value := model.Value{Name: nameOf(v), WireName: wire.ResultName(i), Type: v.Type(), Pos: u.fset.Position(u.within(v.Pos(), pos))}
+		value := model.Value{Name: nameOf(v), WireName: wire.ResultName(i - countStreams(m.Results)), Type: v.Type(), Pos: u.fset.Position(u.within(v.Pos(), pos))}
+		if value.Item, value.Stream = resultStream(value.Type); value.Stream {
+			value.WireName = "stream"
+		}
 		m.Results = append(m.Results, value)
-		u.checkValue(iface, v, pos, fmt.Sprintf("%s: result %s", m.Name, cmp.Or(value.Name, strconv.Itoa(i+1))))
+		u.checkValue(iface, v, value, pos, fmt.Sprintf("%s: result %s", m.Name, cmp.Or(value.Name, strconv.Itoa(i+1))))
 	}
 	if key := resolved.Key; key != nil && hasContext && key.Param < len(m.Params) {
 		m.Key = u.key(m.Params[key.Param], key)
 	}
+	u.checkStreams(m, pos)
 	return m
 }
 
 // checkValue checks that a parameter or result can be written in generated
 // code, and can cross the wire.
-func (u *unit) checkValue(iface *model.Interface, v *types.Var, method token.Pos, what string) {
+func (u *unit) checkValue(iface *model.Interface, v *types.Var, value model.Value, method token.Pos, what string) {
 	pos := u.within(v.Pos(), method)
 	u.checkNameable(iface, v.Type(), pos, what)
 	if isBroken(v.Type()) {
@@ -76,13 +82,12 @@ func (u *unit) checkValue(iface *model.Interface, v *types.Var, method token.Pos
 		}
 		return
 	}
-	u.faults.Add(pos, what, u.wire.Check(v.Type(), v.Pos()))
+	if !value.Stream || value.Item != nil {
+		u.faults.Add(pos, what, u.wire.Check(cmp.Or(value.Item, v.Type()), v.Pos()))
+	}
 }
 
-func isContext(t types.Type) bool {
-	named, ok := types.Unalias(t).(*types.Named)
-	return ok && named.Obj().Name() == "Context" && named.Obj().Pkg().Path() == "context"
-}
+func isContext(t types.Type) bool { return isNamed(t, "context", "Context") }
 
 // nameOf returns the name that the source gives v. Export data makes up names
 // such as ~r0 for those that have none.

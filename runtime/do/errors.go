@@ -48,8 +48,9 @@ type Error struct {
 	// "forbidden". It is empty if no dispatcher answered.
 	Code string
 	// GaveUp says why a failure that might pass was not retried: "retries" (none
-	// were left), "timeout", "budget" (the transport's), or "upstream" (a
-	// caller further up is retrying). It is empty otherwise.
+	// were left), "timeout", "budget" (the transport's), "upstream" (a caller
+	// further up is retrying), or "upload" (it has been read, and cannot seek back).
+	// It is empty otherwise.
 	GaveUp string
 	// Cause is what ended the call.
 	Cause error
@@ -76,6 +77,7 @@ var gaveUpText = map[retry.Stop]string{
 	retry.WindowClosed: "; no time for a retry",
 	retry.BudgetSpent:  "; the transport's retry budget is spent",
 	retry.Upstream:     "; not retried, since a caller upstream is retrying",
+	retry.UploadSpent:  "; not retried, since the upload has been read and cannot seek back",
 }
 
 // Error says which call failed, whether it ran, and why.

@@ -37,5 +37,5 @@ func HTTP(baseURL string, opts ...HTTPOption) *Transport {
 	}
 	sender, err := httpclient.NewSender(baseURL, config.client)
 	config.Check(err)
-	return (*Transport)(client.NewTransport(sender, config.Config))
+	return (*Transport)(client.NewTransport(sender, config.Config).CarryStreams(sender))
 }

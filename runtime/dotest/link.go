@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/client"
+	"github.com/dogen/dogen/runtime/internal/client/httpclient"
 	"github.com/dogen/dogen/runtime/internal/inprocess"
 )
 
@@ -32,14 +34,17 @@ const (
 	Duplicate
 	// Restart lets the server answer, and restarts it before the reply is out.
 	Restart
+	// CutStream ends a stream cleanly after its first item or its first byte, as a proxy
+	// might. It cuts the upload if the call has one. A call without streams is delivered.
+	CutStream
 )
 
 // String returns the fault's name.
 func (f Fault) String() string {
-	if f < Deliver || f > Restart {
+	if f < Deliver || f > CutStream {
 		return "Fault(" + strconv.Itoa(int(f)) + ")"
 	}
-	return [...]string{"Deliver", "Refuse", "DropRequest", "LoseReply", "Duplicate", "Restart"}[f]
+	return [...]string{"Deliver", "Refuse", "DropRequest", "LoseReply", "Duplicate", "Restart", "CutStream"}[f]
 }
 
 // A Link joins stubs to a dispatcher in the same process, and fails as it is
@@ -60,6 +65,7 @@ type Link struct {
 func NewLink(start func() *do.Dispatcher, opts ...do.TransportOption) *Link {
 	l := &Link{start: start, dispatcher: start()}
 	l.transport = do.NewTransport((*sender)(l), opts...)
+	(*client.Transport)(l.transport).CarryStreams(httpclient.StreamsOver(inprocess.RoundTripFunc(l.roundTrip)))
 	return l
 }
 
@@ -107,23 +113,41 @@ type sender Link
 func (s *sender) Send(ctx context.Context, a *do.Attempt) (*do.Reply, error) {
 	l := (*Link)(s)
 	fault, d := l.next()
-	switch fault {
-	case Refuse:
-		return nil, do.NotSent(errors.New("dotest: connection refused"))
-	case DropRequest:
-		return nil, errors.New("dotest: the request was dropped")
+	if err := fault.beforeServer(); err != nil {
+		return nil, err
 	}
 	reply, err := inprocess.Serve(ctx, a, d.Serve)
+	if err == nil {
+		err = l.afterServer(fault)
+	}
 	switch {
 	case err != nil:
 		return nil, err
-	case fault == LoseReply:
-		return nil, errors.New("dotest: the reply was lost")
 	case fault == Duplicate:
 		return inprocess.Serve(ctx, a, d.Serve)
-	case fault == Restart:
-		l.Restart()
-		return nil, errors.New("dotest: the server restarted")
 	}
 	return reply, nil
+}
+
+// beforeServer returns the error of an attempt that f keeps from the server.
+func (f Fault) beforeServer() error {
+	switch f {
+	case Refuse:
+		return do.NotSent(errors.New("dotest: connection refused"))
+	case DropRequest:
+		return errors.New("dotest: the request was dropped")
+	}
+	return nil
+}
+
+// afterServer returns the error of an attempt whose reply f loses.
+func (l *Link) afterServer(f Fault) error {
+	switch f {
+	case LoseReply:
+		return errors.New("dotest: the reply was lost")
+	case Restart:
+		l.Restart()
+		return errors.New("dotest: the server restarted")
+	}
+	return nil
 }

@@ -23,8 +23,8 @@ func (b *branch) Call(ctx context.Context, c *scope.Call) error {
 	if err := b.checkUse(name); err != nil {
 		return err
 	}
-	if c.Misconfigured {
-		b.abort(c.Err) // the next deployment may mend it, so it is no outcome
+	if c.NoStep != nil || c.Misconfigured {
+		b.abort(cmp.Or(c.NoStep, c.Err)) // the next deployment may mend it, so it is no outcome
 	}
 	s := b.nextStep(name, argsHash(c))
 	if s.done == nil {

@@ -43,6 +43,8 @@ type Dialer struct {
 // service, made by the first call that needs it. If the URL or an option is
 // wrong, every call fails unsent and says so.
 //
+// A call with a stream goes to the same URL as a plain HTTP request.
+//
 // Closing the transport closes each connection once its calls have ended.
 func NewTransport(baseURL string, opts ...do.TransportOption) *do.Transport {
 	return Dialer{}.NewTransport(baseURL, opts...)
@@ -57,6 +59,7 @@ func (d Dialer) NewTransport(baseURL string, opts ...do.TransportOption) *do.Tra
 	case d.PingInterval < 0:
 		return newTransport(nil, opts, errors.New("the PingInterval of a socket.Dialer must not be negative"))
 	}
+	streams, err := newStreamSender(*base, d)
 	direct := http.Client{Transport: &http.Transport{
 		Proxy:             http.ProxyFromEnvironment,
 		DialContext:       (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
@@ -67,7 +70,8 @@ func (d Dialer) NewTransport(baseURL string, opts ...do.TransportOption) *do.Tra
 	}
 	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	d.HTTPClient, d.PingInterval = &direct, cmp.Or(d.PingInterval, defaultPingInterval)
-	return newTransport(&sender{dialer: d, base: base, routes: map[string]*route{}}, opts, nil)
+	t := newTransport(&sender{dialer: d, base: base, routes: map[string]*route{}, streams: streams}, opts, err)
+	return (*do.Transport)((*client.Transport)(t).CarryStreams(streams))
 }
 
 // newTransport is [do.NewTransport] for a sender that speaks the runtime's own messages.

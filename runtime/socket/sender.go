@@ -27,8 +27,9 @@ const (
 // A sender has a route to each service. A connection serves only the service in
 // its path, so a proxy's routing and access rules for that path still hold.
 type sender struct {
-	dialer Dialer
-	base   *url.URL
+	dialer  Dialer
+	base    *url.URL
+	streams streamSender
 
 	mu     sync.Mutex
 	routes map[string]*route
@@ -159,5 +160,5 @@ func (s *sender) Close() error {
 		r.current.retire()
 	}
 	clear(s.routes)
-	return nil
+	return s.streams.Close()
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/internal/server"
 	"github.com/dogen/dogen/runtime/internal/server/dispatch"
+	"github.com/dogen/dogen/runtime/internal/service"
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
@@ -17,6 +18,8 @@ type Handler[S any] struct {
 	method  string
 	newArgs func() any
 	invoke  func(ctx context.Context, impl, args any) ([]any, error)
+
+	invokeStream func(ctx context.Context, impl, args any, streams *service.Streams) ([]any, error)
 }
 
 // Handle returns the handler of a method whose arguments arrive in an A.
@@ -49,7 +52,7 @@ func newDispatcher[S any](s Service, handlers []Handler[S], impl dispatch.Implem
 	service := s.erase()
 	for _, h := range handlers {
 		m := service.Methods[h.method]
-		m.NewArgs, m.Invoke = h.newArgs, h.invoke
+		m.NewArgs, m.Invoke, m.InvokeStream = h.newArgs, h.invoke, h.invokeStream
 	}
 	return (*do.Dispatcher)(dispatch.New(service, impl, l, server.Configure(opts)))
 }

@@ -16,7 +16,7 @@ import (
 // file that needs a newer runtime names a later one, and does not compile.
 const (
 	Version1 = true
-	Version2 = true // adds settlers
+	Version2 = true // adds settlers and streams
 )
 
 // A Service describes an annotated interface.
@@ -46,6 +46,8 @@ type Method struct {
 	RejectUnknown bool
 	// Isolation is the level of a transactional method.
 	Isolation sql.IsolationLevel
+	// StreamIn and StreamOut say that a parameter, and a result, is a stream.
+	StreamIn, StreamOut bool
 }
 
 // An Error is a declared error.
@@ -65,7 +67,7 @@ func ErrorType[E error](name string) Error {
 func (s Service) erase() *service.Service {
 	methods := make(map[string]*service.Method, len(s.Methods))
 	for _, m := range s.Methods {
-		methods[m.Name] = &service.Method{Name: m.Name, Key: m.Key, Policy: policy.Policy{
+		methods[m.Name] = &service.Method{Name: m.Name, Key: m.Key, StreamIn: m.StreamIn, StreamOut: m.StreamOut, Policy: policy.Policy{
 			MaxRetries:     m.MaxRetries,
 			Timeout:        m.Timeout,
 			Backoff:        m.Backoff,

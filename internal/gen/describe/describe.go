@@ -56,6 +56,7 @@ func (b *builder) service(iface *model.Interface) shape.Service {
 func (b *builder) method(m *model.Method) shape.Method {
 	return shape.Method{
 		Name: m.Name, Params: b.values(m.Params), Results: b.values(m.Results), Policy: m.Policy.Policy, Key: keyOf(m),
+		In: b.stream(m.Params, m.StreamIn()), Out: b.stream(m.Results, m.StreamOut()),
 		Source: shape.Source{Name: m.Name, Doc: m.Doc, Pos: m.Pos},
 	}
 }
@@ -63,9 +64,24 @@ func (b *builder) method(m *model.Method) shape.Method {
 func (b *builder) values(values []model.Value) []shape.Value {
 	var described []shape.Value
 	for _, v := range values {
+		if v.Stream {
+			continue
+		}
 		described = append(described, shape.Value{Name: v.WireName, Type: b.typeOf(v.Type), Source: shape.Source{Name: v.Name, Pos: v.Pos}})
 	}
 	return described
+}
+
+// stream describes values[i], unless i is -1.
+func (b *builder) stream(values []model.Value, i int) *shape.Stream {
+	if i < 0 {
+		return nil
+	}
+	s := &shape.Stream{Index: i, Source: shape.Source{Name: values[i].Name, Pos: values[i].Pos}}
+	if item := values[i].Item; item != nil {
+		s.Item = b.typeOf(item)
+	}
+	return s
 }
 
 // keyOf follows a //do:key, which the parser has checked, through the arguments.

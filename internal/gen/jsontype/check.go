@@ -135,9 +135,13 @@ func (w *walk) structure(t types.Type, at site) {
 	case *types.Struct:
 		w.fields(t, u, at)
 	case *types.Chan:
-		w.refuse(t, at, "and a channel cannot be sent; use a slice")
+		w.refuse(t, at, "and a channel cannot be sent; use a slice, or return an iter.Seq2[T, error]")
 	case *types.Signature:
-		w.refuse(t, at, "and a function cannot be sent; use plain data")
+		if isIterator(u) {
+			w.refuse(t, at, "and an iterator is sent only as a result of its own; return an iter.Seq2[T, error], or use a slice")
+		} else {
+			w.refuse(t, at, "and a function cannot be sent; use plain data")
+		}
 	case *types.Interface:
 		switch {
 		case u.NumMethods() == 0:
@@ -151,7 +155,16 @@ func (w *walk) structure(t types.Type, at site) {
 	}
 }
 
-const streamAdvice = "which cannot be sent twice; use []byte"
+const streamAdvice = "which cannot be sent here; use []byte, an io.Reader parameter of its own, or an io.ReadCloser result"
+
+// isIterator reports whether a function takes only a yield function.
+func isIterator(f *types.Signature) bool {
+	if f.Params().Len() != 1 || f.Results().Len() != 0 {
+		return false
+	}
+	yield, ok := f.Params().At(0).Type().Underlying().(*types.Signature)
+	return ok && yield.Results().Len() == 1 && Is(yield.Results().At(0).Type(), types.IsBoolean)
+}
 
 func (w *walk) fields(t types.Type, s *types.Struct, at site) {
 	var sent, dropped []Field

@@ -6,6 +6,7 @@ package model
 import (
 	"go/token"
 	"go/types"
+	"slices"
 )
 
 // Program is everything that one run found. If Diagnostics holds an error,
@@ -80,7 +81,23 @@ type Value struct {
 	WireName string // "sku" or "arg0" for a parameter; "result" or "result2" for a result
 	Type     types.Type
 	Pos      token.Position
+
+	// Stream is set for an io.Reader parameter, and for an io.ReadCloser or iter.Seq2
+	// result. Its WireName is not on the wire, and other results do not count it.
+	Stream bool
+	Item   types.Type // of an iter.Seq2
 }
+
+// StreamIn returns the index of the method's stream parameter, or -1.
+func (m *Method) StreamIn() int { return slices.IndexFunc(m.Params, isStream) }
+
+// StreamOut returns the index of the method's stream result, or -1.
+func (m *Method) StreamOut() int { return slices.IndexFunc(m.Results, isStream) }
+
+// Streams reports whether the method has a stream in either direction.
+func (m *Method) Streams() bool { return m.StreamIn() >= 0 || m.StreamOut() >= 0 }
+
+func isStream(v Value) bool { return v.Stream }
 
 // Error is a declared error: one that keeps its identity across the wire.
 type Error struct {

@@ -78,7 +78,7 @@ func CheckBackoff(base, limit time.Duration) error {
 }
 
 // CheckPositive checks a value whose only bound is that it is above zero.
-func CheckPositive[N int | time.Duration](name string, value N) error {
+func CheckPositive[N int | int64 | time.Duration](name string, value N) error {
 	if value <= 0 {
 		return fmt.Errorf("%s is %v; it must be above 0", name, value)
 	}

@@ -89,6 +89,7 @@ const (
 	WindowClosed  Stop = "timeout"
 	BudgetSpent   Stop = "budget"
 	Upstream      Stop = "upstream"
+	UploadSpent   Stop = "upload" // the caller of the loop sets this one
 )
 
 // A Result is how a call ended.

@@ -111,15 +111,19 @@ func (c *call) exchange(ctx context.Context, try retry.Try, header http.Header) 
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, AttemptTimedOut(c.retry.Policy))
 		defer cancel()
 	}
+	return c.judge(c.transport.sender.Send(ctx, a))
+}
+
+// judge returns the verdict on what a sender brought back, and keeps the answer.
+func (c *call) judge(reply message.Reply, err error) Verdict {
 	c.results, c.problem = nil, nil
-	reply, err := c.transport.sender.Send(ctx, a)
 	switch {
 	case err != nil:
 		return JudgeError(err)
 	case reply.Foreign:
 		return JudgeForeign(reply.Status, reply.RetryAfter)
-	case len(reply.Body) > a.MaxReplyBytes:
-		return JudgeUnreadable(fmt.Errorf("it is over the limit of %d bytes (do.MaxReplyBytes)", a.MaxReplyBytes))
+	case len(reply.Body) > c.first.MaxReplyBytes:
+		return JudgeUnreadable(fmt.Errorf("it is over the limit of %d bytes (do.MaxReplyBytes)", c.first.MaxReplyBytes))
 	case reply.Status == http.StatusOK:
 		c.results = reply.Body
 		return Verdict{Verdict: retry.Verdict{Kind: retry.Answered}, Replayed: reply.Replayed}

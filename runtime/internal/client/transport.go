@@ -25,9 +25,10 @@ type Sender interface {
 // A Transport is what all calls to one server share. do.Transport is defined as
 // this type, so it must export no field.
 type Transport struct {
-	config Config
-	sender Sender // nil for a front end that sends by itself
-	link   retry.Link
+	config  Config
+	sender  Sender       // nil for a front end that sends by itself
+	streams StreamSender // nil if the sender is a user's
+	link    retry.Link
 }
 
 // NewTransport returns a transport with a full retry budget.

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/message"
 )
 
@@ -15,12 +16,15 @@ import (
 type Common struct {
 	MaxRequest int
 	MaxReply   int
+	MaxStream  int64
 	Logger     *slog.Logger
 	Err        error // the options that are out of range
 }
 
 // Default returns the settings that hold without options.
-func Default() Common { return Common{MaxRequest: 4 << 20, MaxReply: 4 << 20} }
+func Default() Common {
+	return Common{MaxRequest: 4 << 20, MaxReply: 4 << 20, MaxStream: wire.DefaultMaxStream}
+}
 
 // Check notes what is wrong with an option. Nil errors are ignored.
 func (c *Common) Check(errs ...error) { c.Err = errors.Join(c.Err, errors.Join(errs...)) }

@@ -112,9 +112,12 @@ func First(h http.Header, name string) string {
 }
 
 // IsJSON reports whether a Content-Type is application/json.
-func IsJSON(contentType string) bool {
+func IsJSON(contentType string) bool { return IsType(contentType, wire.TypeJSON) }
+
+// IsType reports whether a Content-Type names a media type.
+func IsType(contentType, want string) bool {
 	mediaType, _, _ := strings.Cut(contentType, ";")
-	return strings.EqualFold(strings.TrimSpace(mediaType), wire.TypeJSON)
+	return strings.EqualFold(strings.TrimSpace(mediaType), want)
 }
 
 // CheckHeader refuses what net/http would refuse without proof that nothing was

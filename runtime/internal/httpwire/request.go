@@ -78,6 +78,14 @@ func WriteRefusal(w http.ResponseWriter, r *http.Request, reply message.Reply, l
 	}
 }
 
+// Linger throws away what a caller still sends after its reply, for the reason that
+// [WriteRefusal] gives.
+func Linger(w http.ResponseWriter, r *http.Request) {
+	if r.ProtoMajor == 1 && http.NewResponseController(w).SetReadDeadline(time.Now().Add(lingerTime)) == nil {
+		_, _ = io.Copy(io.Discard, r.Body) // an error means that the caller has stopped
+	}
+}
+
 // AskToClose tells the caller to send no more requests down this connection. Over
 // HTTP/2, net/http turns the header into a GOAWAY, which spares the running requests.
 func AskToClose(w http.ResponseWriter) { w.Header().Set("Connection", "close") }

@@ -92,6 +92,8 @@ type Call struct {
 	// the stub is at fault, and not the arguments.
 	Err           error
 	Misconfigured bool
+	// NoStep, if set, says why the call can be made only inside a step, and not be one.
+	NoStep error
 
 	// Send makes the attempts that the policy allows, and decodes into results.
 	// Each later use makes one more attempt.

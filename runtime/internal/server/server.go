@@ -30,6 +30,7 @@ type Server struct {
 	admitter     *admit.Admitter
 	declarations func() []callerr.Declaration
 	objects      *objectHost // nil unless it serves objects
+	streams      openStreams
 }
 
 // New returns a server. The ledger may be nil if no call is claimed, and

@@ -9,8 +9,8 @@ import (
 )
 
 // A server shuts down in three steps. It withdraws: it says that it is not ready, and
-// serves on while load balancers notice. It drains: it refuses new calls, and waits
-// for the running ones. Then it closes its objects.
+// serves on while load balancers notice. It drains: it ends streams, refuses new calls,
+// and waits for the running ones. Then it closes its objects.
 
 // Ready reports whether the server wants new calls.
 func (s *Server) Ready() bool { return s.withdrawn.Load() == nil }
@@ -30,6 +30,7 @@ func (s *Server) Withdraw(ctx context.Context) {
 // Shutdown takes all three steps, and makes the writes that the ledger is still owed.
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.Withdraw(ctx)
+	s.streams.end(nil)
 	if err := s.admitter.Drain(ctx); err != nil {
 		return err
 	}

@@ -23,4 +23,11 @@ type Method struct {
 	Key     string // the path that //do:key names
 	NewArgs func() any
 	Invoke  func(ctx context.Context, impl, args any) ([]any, error)
+
+	// A method with a stream has InvokeStream in place of Invoke.
+	StreamIn, StreamOut bool
+	InvokeStream        func(ctx context.Context, impl, args any, streams *Streams) ([]any, error)
 }
+
+// Streams reports whether the method has a stream in either direction.
+func (m *Method) Streams() bool { return m.StreamIn || m.StreamOut }

@@ -21,9 +21,16 @@ import (
 	"github.com/dogen/dogen/runtime/internal/message"
 )
 
+// A Sender sends calls with and without streams.
+type Sender interface {
+	client.Sender
+	client.StreamSender
+	io.Closer
+}
+
 // NewSender returns a sender to the dispatchers mounted under a base URL. Without
 // a client of the user's it has a pool of its own.
-func NewSender(baseURL string, users *http.Client) (client.Sender, error) {
+func NewSender(baseURL string, users *http.Client) (Sender, error) {
 	base, err := url.Parse(baseURL)
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" {
 		return nil, errors.New("the URL given to do.HTTP is not of the form http://host:port/base or https://host/base")
@@ -76,6 +83,16 @@ func (s *sender) Close() error {
 }
 
 func (s *sender) Send(ctx context.Context, a message.Attempt) (message.Reply, error) {
+	var trip trip
+	request := s.newRequest(&a)
+	response, err := s.exchange(ctx, &request, &trip) //nolint:bodyclose // readReply does
+	if err != nil {
+		return message.Reply{}, err
+	}
+	return readReply(response, a.MaxReplyBytes, &trip)
+}
+
+func (s *sender) newRequest(a *message.Attempt) http.Request {
 	target, path := s.base, "/"+a.Service+"/"+a.Method
 	if target.Path += path; target.RawPath != "" {
 		target.RawPath += (&url.URL{Path: path}).EscapedPath()
@@ -83,7 +100,7 @@ func (s *sender) Send(ctx context.Context, a message.Attempt) (message.Reply, er
 	header := make(http.Header, len(a.Header))
 	maps.Copy(header, a.Header)
 	header["Content-Type"] = httpwire.ValueJSON
-	httpwire.WriteAttempt(&a, header)
+	httpwire.WriteAttempt(a, header)
 
 	// net/http sends a request again by itself if it can get the body again, or if
 	// there is none. So GetBody stays nil, and the body is {} at the least.
@@ -95,22 +112,30 @@ func (s *sender) Send(ctx context.Context, a message.Attempt) (message.Reply, er
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}
-	var trip trip
+	return request
+}
+
+// exchange sends a request, and waits for the response to begin.
+func (s *sender) exchange(ctx context.Context, request *http.Request, trip *trip) (*http.Response, error) {
 	ctx, err := trip.begin(ctx, s.peer)
 	if err != nil {
-		return message.Reply{}, err
+		return nil, err
 	}
 	response, err := s.roundTrip(request.WithContext(ctx))
 	if err != nil {
 		if wrapped, ok := err.(*url.Error); ok { //nolint:errorlint // the client's own wrapper, whose URL may hold a secret
 			err = wrapped.Err
 		}
-		return message.Reply{}, trip.failed(err)
+		return nil, trip.failed(err)
 	}
 	trip.answered()
-	defer response.Body.Close()
+	return response, nil
+}
 
-	reply := message.Reply{Status: response.StatusCode, Foreign: response.Header[wire.HeaderMarker] == nil}
+// readReply reads a whole reply, whose body may have limit bytes.
+func readReply(response *http.Response, limit int, trip *trip) (reply message.Reply, err error) {
+	defer response.Body.Close()
+	reply = message.Reply{Status: response.StatusCode, Foreign: response.Header[wire.HeaderMarker] == nil}
 	if reply.Status != http.StatusOK {
 		reply.RetryAfter = wire.RetryAfter(response.Header)
 	}
@@ -118,7 +143,7 @@ func (s *sender) Send(ctx context.Context, a message.Attempt) (message.Reply, er
 		return reply, nil
 	}
 	reply.Replayed = response.Header[wire.HeaderReplayed] != nil
-	if reply.Body, err = httpwire.ReadBody(response.Body, response.ContentLength, a.MaxReplyBytes); err != nil {
+	if reply.Body, err = httpwire.ReadBody(response.Body, response.ContentLength, limit); err != nil {
 		return message.Reply{}, fmt.Errorf("the reply broke off: %w", err)
 	}
 	if reply.BlamesReplica() {

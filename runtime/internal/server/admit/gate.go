@@ -33,6 +33,9 @@ func (g *Gate) Enter() *wire.Problem {
 	}
 }
 
+// Extend counts a call that is inside a second time, so that it stays until a second Leave.
+func (g *Gate) Extend() { g.state.Add(1) }
+
 // Leave counts a call out.
 func (g *Gate) Leave() {
 	if g.state.Add(-1) == closed {

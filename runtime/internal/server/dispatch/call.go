@@ -68,6 +68,8 @@ func (c *call) Read() (p *wire.Problem) {
 		if p := c.ReadSettle(c.Body); p != nil {
 			return p
 		}
+	case c.method.Streams():
+		return wire.NewProblem(wire.Unimplemented, fmt.Sprintf("%s has a stream here, and is served at %[1]s%s", c.Method, wire.StreamSuffix))
 	}
 	return s.CheckObject(&c.Request)
 }

@@ -48,6 +48,7 @@ type Object[T any] struct {
 	users     int           // who have the turn or wait for it
 	call      Call          // that has the turn
 	passed    chan struct{} // closed when the turn passes on; nil if nobody has asked
+	pins      map[*Pin[T]]struct{}
 	idleSince time.Time
 	inIdle    *list.Element
 }
@@ -144,7 +145,7 @@ func (p *Pool[T]) use(o *Object[T]) {
 }
 
 func (p *Pool[T]) leave(o *Object[T]) {
-	if o.users--; o.users > 0 {
+	if o.users--; o.users > 0 || len(o.pins) > 0 {
 		return
 	}
 	if !o.isOpen {
@@ -246,6 +247,7 @@ func (o *Object[T]) Close() {
 		var zero T
 		value := o.value
 		o.value, o.isOpen = zero, false
+		o.tellPins()
 		o.pool.close(value)
 	}
 }

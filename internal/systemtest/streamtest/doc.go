@@ -1,0 +1,3 @@
+// Package streamtest tests uploads and result streams over every transport, through
+// proxies, and with curl.
+package streamtest

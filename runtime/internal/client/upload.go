@@ -1,0 +1,157 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/dogen/dogen/runtime/internal/stream"
+)
+
+// An upload is a stream parameter, across the attempts of its call.
+type upload struct {
+	src    io.Reader
+	seeker io.Seeker // nil if src cannot seek
+	start  int64
+	limit  int64
+}
+
+// newUpload refuses a source that is known to be too large.
+func newUpload(src io.Reader, limit int64) (*upload, error) {
+	if src == nil {
+		src = http.NoBody
+	}
+	u := &upload{src: src, limit: limit}
+	seeker, ok := src.(io.Seeker)
+	if !ok {
+		return u, nil
+	}
+	start, err := seeker.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return u, nil //nolint:nilerr // a pipe is an *os.File too
+	}
+	u.seeker, u.start = seeker, start
+	end, err := seeker.Seek(0, io.SeekEnd)
+	if err == nil {
+		if _, err := seeker.Seek(start, io.SeekStart); err != nil {
+			return nil, fmt.Errorf("seeking in the upload: %w", err)
+		}
+		if end-start > limit {
+			return nil, stream.TooLargeError(limit)
+		}
+	}
+	return u, nil
+}
+
+// An uploadBody is the request body of one attempt. It reads nothing of its source
+// until a connection has taken the arguments and asks for more.
+type uploadBody struct {
+	*upload
+	ctx     context.Context
+	stop    context.CancelFunc
+	waiting func(forSource bool)
+	unread  []byte
+	ended   bool
+
+	mu     sync.Mutex
+	pump   *stream.Pump // nil while the source is untouched
+	failed error        // the source's own error
+}
+
+func (u *upload) newBody(ctx context.Context, args []byte, waiting func(forSource bool)) *uploadBody {
+	b := &uploadBody{upload: u, waiting: waiting, unread: append(slices.Clip(args), '\n')}
+	b.ctx, b.stop = context.WithCancel(ctx)
+	return b
+}
+
+// fill sees to it that something is unread.
+func (b *uploadBody) fill() error {
+	if len(b.unread) > 0 {
+		return nil
+	} else if b.ended {
+		return io.EOF
+	}
+	b.mu.Lock()
+	if b.pump == nil && b.ctx.Err() == nil {
+		b.pump = stream.Start(b.ctx, stream.Bytes(b.src, b.limit, true))
+	}
+	b.mu.Unlock()
+	if b.pump == nil {
+		return b.ctx.Err()
+	}
+	b.waiting(true)
+	defer b.waiting(false)
+	switch piece, more, err := b.pump.Next(); {
+	case err != nil:
+		if b.mu.Lock(); b.ctx.Err() == nil {
+			b.failed = fmt.Errorf("reading the upload: %w", err)
+		}
+		b.mu.Unlock()
+		return stream.ErrCut
+	case !more:
+		b.unread, b.ended = []byte(stream.EndFrame), true
+	case piece == nil:
+		b.unread = []byte("\n")
+	default:
+		b.unread = piece
+	}
+	return nil
+}
+
+func (b *uploadBody) Read(p []byte) (int, error) {
+	if err := b.fill(); err != nil {
+		return 0, err
+	}
+	n := copy(p, b.unread)
+	b.unread = b.unread[n:]
+	return n, nil
+}
+
+// WriteTo spares HTTP/1 a copy of every byte.
+func (b *uploadBody) WriteTo(w io.Writer) (total int64, _ error) {
+	for !b.ended || len(b.unread) > 0 {
+		if err := b.fill(); err != nil {
+			return total, err
+		}
+		n, err := w.Write(b.unread)
+		if total, b.unread = total+int64(n), b.unread[n:]; err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+func (b *uploadBody) Close() error {
+	b.stop()
+	return nil
+}
+
+// finish ends the use of the source. It returns the pump, if the source was touched,
+// and the source's own error.
+func (b *uploadBody) finish() (*stream.Pump, error) {
+	b.stop()
+	b.mu.Lock()
+	pump, failed := b.pump, b.failed
+	b.mu.Unlock()
+	if pump != nil {
+		pump.WaitBriefly()
+	}
+	return pump, failed
+}
+
+// rewind puts the source back where it began, once pump has let go of it.
+func (u *upload) rewind(ctx context.Context, pump *stream.Pump) bool {
+	if u.seeker == nil {
+		return false
+	}
+	select {
+	case <-pump.Done():
+	case <-ctx.Done():
+		return true // no attempt follows
+	}
+	_, err := u.seeker.Seek(u.start, io.SeekStart)
+	return err == nil
+}
