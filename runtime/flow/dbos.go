@@ -22,8 +22,13 @@ var errIDTaken = errors.New("the id is taken")
 // A database is an open connection pool. One of sqlite and postgres is set.
 type database struct {
 	sqlite   *sql.DB
+	path     string // of the SQLite file, absolute
 	postgres *pgxpool.Pool
-	close    func() error
+	tables   tables
+	existing bool // it is not to be created or migrated
+	// mishap is set after a failure that may have left a run claimed and not executed.
+	mishap *atomic.Bool
+	close  func() error
 }
 
 // A backend stores runs and their records, and calls [program.drive] for each run
@@ -32,6 +37,10 @@ type backend struct {
 	root    dbos.Context
 	cancel  context.CancelFunc
 	closing atomic.Bool
+	driving runSet
+	tables  tables
+	mishap  *atomic.Bool
+	path    string // of the SQLite file, absolute
 
 	// For what DBOS has no call for. Statements take $1, and name a table as schema + name.
 	db       *sql.DB
@@ -40,18 +49,36 @@ type backend struct {
 }
 
 // openBackend creates or migrates the tables. ctx bounds only the opening.
-func openBackend(ctx context.Context, db database, process string, logger *slog.Logger) (*backend, error) {
-	b := new(backend)
+func openBackend(ctx context.Context, db database, process string, logger *slog.Logger) (b *backend, err error) {
+	if db.existing {
+		if err := db.tables.checkExist(ctx); err != nil {
+			return nil, err
+		}
+		return openDBOS(ctx, db, process, logger)
+	}
+	err = db.tables.exclusively(ctx, migrationLock, func() error {
+		if b, err = openDBOS(ctx, db, process, logger); err != nil {
+			return err
+		}
+		return db.tables.migrate(ctx)
+	})
+	if err != nil && b != nil {
+		return nil, errors.Join(err, b.close())
+	}
+	return b, err
+}
+
+func openDBOS(ctx context.Context, db database, process string, logger *slog.Logger) (*backend, error) {
+	b := &backend{tables: db.tables, mishap: db.mishap, path: db.path}
 	config := dbos.Config{
 		// DBOS continues only the runs of its own version, which by default is a hash
 		// of the executable. Here every build may continue every run, and divergence
 		// is caught step by step.
 		AppName: "dogen", ApplicationVersion: "dogen", ExecutorID: process,
 		SQLiteSystemDB: db.sqlite,
+		SkipMigrations: db.existing,
 		Serializer:     plainSerializer{},
-		// DBOS warns of every run that stops, and logs an error for each poll that
-		// its own shutdown interrupts. Neither is of use to an operator.
-		Logger: slog.New(filterHandler{logger.Handler(), func(level slog.Level) bool { return level >= slog.LevelError && !b.closing.Load() }}),
+		Logger:         slog.New(filterHandler{logger.Handler(), b.logs}),
 	}
 	if db.postgres != nil {
 		config.SystemDBPool, config.DatabaseSchema = db.postgres, "dogen_flow"
@@ -78,7 +105,17 @@ func openBackend(ctx context.Context, db database, process string, logger *slog.
 	return b, nil
 }
 
-func (b *backend) launch() error { return dbos.Launch(b.root) }
+// logs reports whether a line of DBOS's log is worth keeping. DBOS warns of every run
+// that stops, and logs an error for each poll that its own shutdown interrupts.
+//
+// An error in the log is also the only sign that DBOS has dropped a run that it claimed.
+func (b *backend) logs(level slog.Level) bool {
+	if level < slog.LevelError || b.closing.Load() {
+		return false
+	}
+	b.mishap.Store(true)
+	return true
+}
 
 // close leaves the database open.
 func (b *backend) close() error {

@@ -3,13 +3,15 @@ package flow
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 )
 
 var dbosStatuses = map[Status][]dbos.WorkflowStatusType{
-	Running:   {dbos.WorkflowStatusPending, dbos.WorkflowStatusEnqueued},
+	Running:   {dbos.WorkflowStatusPending, dbos.WorkflowStatusEnqueued, dbos.WorkflowStatusDelayed},
 	Stopped:   {dbos.WorkflowStatusCancelled},
 	Succeeded: {dbos.WorkflowStatusSuccess},
 	Failed:    {dbos.WorkflowStatusError},
@@ -17,6 +19,9 @@ var dbosStatuses = map[Status][]dbos.WorkflowStatusType{
 
 // reasonAttribute holds why a run was last stopped.
 const reasonAttribute = "dogen.stopped"
+
+// unclaimedAfter is how long a run waits in its queue before that is worth a reason.
+const unclaimedAfter = 3 * time.Second
 
 // A storedRun is a [Run] with the records of its input and output, if they were loaded.
 type storedRun struct {
@@ -56,8 +61,15 @@ func storedRunOf(row dbos.WorkflowStatus) storedRun {
 			r.Status = status
 		}
 	}
-	if r.Status == Stopped {
+	switch {
+	case r.Status == Stopped:
 		r.Reason, _ = row.Attributes[reasonAttribute].(string)
+	case r.Status != Running:
+		r.Ended = row.CompletedAt
+	case row.Status == dbos.WorkflowStatusDelayed:
+		r.Due = row.DelayUntil
+	case row.Status == dbos.WorkflowStatusEnqueued && time.Since(row.UpdatedAt) > unclaimedAfter:
+		r.Reason = fmt.Sprintf("waiting for a launched process that has registered %q", row.Name)
 	}
 	r.input, _ = row.Input.(string)
 	r.output, _ = row.Output.(string)
@@ -95,12 +107,6 @@ func (b *backend) resume(ctx context.Context, id string) error {
 	return err
 }
 
-// resumeAll is resume for several runs. It skips those that no longer exist.
-func (b *backend) resumeAll(ctx context.Context, ids []string) error {
-	_, err := dbos.ResumeWorkflows[string](dbos.From(b.root, ctx), ids)
-	return err
-}
-
-func (b *backend) delete(ctx context.Context, id string) error {
-	return dbos.DeleteWorkflows(dbos.From(b.root, ctx), []string{id})
+func (b *backend) delete(ctx context.Context, ids ...string) error {
+	return dbos.DeleteWorkflows(dbos.From(b.root, ctx), ids)
 }

@@ -17,9 +17,12 @@ func (b *backend) register(p *program) {
 func (p *program) ConfigName() string { return p.name }
 
 // dbosWorkflow is the function that DBOS runs. DBOS stores any return as the run's
-// outcome, except during its shutdown or with ErrConflictingWorkflowID. So a run
-// that has not finished must return in one of those two ways.
+// outcome, except during its shutdown or with ErrWorkflowSuspended. So a run
+// that has not finished must return in one of those two ways. After
+// ErrConflictingWorkflowID, DBOS would poll for the run's outcome until it ends.
 func (p *program) dbosWorkflow(ctx dbos.Context, input string) (string, error) {
+	id, _ := dbos.GetWorkflowID(ctx) // drive reports the error
+	defer p.engine.backend.driving.add(id)()
 	output, err := p.drive(workflow{ctx}, input)
 	switch {
 	case err == nil, errors.Is(err, errFailed):
@@ -28,14 +31,21 @@ func (p *program) dbosWorkflow(ctx dbos.Context, input string) (string, error) {
 		<-ctx.Done()
 		return "", ctx.Err()
 	}
-	return "", dbos.ErrConflictingWorkflowID
+	return "", dbos.ErrWorkflowSuspended
 }
 
-// start stores a new run and begins it, or returns errIDTaken. It takes no
+// start stores a new run and begins or queues it, or returns errIDTaken. It takes no
 // context, because DBOS would make that the run's own and cancel the run with it.
 func (b *backend) start(p *program, id, input string) error {
+	if k := p.engine.keeper.Load(); p.engine.startOnly || k != nil && k.crowded() {
+		return b.enqueue(p.engine.ctx, p, id, input)
+	}
 	_, err := dbos.RunWorkflow(b.root, p.dbosWorkflow, input, dbos.WithRunInstance(p),
 		dbos.WithWorkflowID(id), dbos.WithWorkflowIDReusePolicy(dbos.WorkflowIDReusePolicyReject))
+	return startError(err)
+}
+
+func startError(err error) error {
 	if errors.Is(err, dbos.ErrWorkflowIDInUse) || errors.Is(err, dbos.ErrUnexpectedWorkflow) {
 		return errIDTaken
 	}

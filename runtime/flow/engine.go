@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,7 +22,11 @@ var errClosed = errors.New("the engine is closed")
 type Engine struct {
 	config
 	backend *backend
-	close   func() error
+	keeper  atomic.Pointer[keeper] // set once it drives runs
+
+	closeDatabase func() error
+	closeOnce     sync.Once
+	closeErr      error
 
 	// ctx ends before the backend closes, so that runs can still write as they unwind.
 	ctx    context.Context
@@ -33,15 +40,8 @@ type Engine struct {
 }
 
 func newEngine(c config, b *backend, db database) *Engine {
-	e := &Engine{config: c, backend: b, names: map[string]bool{}, executions: map[string]*execution{}}
+	e := &Engine{config: c, backend: b, closeDatabase: db.close, names: map[string]bool{}, executions: map[string]*execution{}}
 	e.ctx, e.cancel = context.WithCancelCause(context.Background())
-	e.close = sync.OnceValue(func() error {
-		e.mu.Lock()
-		e.cancel(errClosed)
-		e.mu.Unlock()
-		waitBriefly(inBackground(e.busy.Wait))
-		return errors.Join(b.close(), db.close())
-	})
 	return e
 }
 
@@ -65,25 +65,64 @@ func waitBriefly(done <-chan struct{}) {
 }
 
 // Launch starts driving runs, first of all those that this [Process] left
-// unfinished.
+// unfinished. From then on the process holds a [Lease], and takes over from those
+// that lose theirs. With [StartOnly], it only readies the engine for Start.
 func (e *Engine) Launch() error {
 	e.mu.Lock()
+	again := e.launched
 	e.launched = true
+	names := slices.Sorted(maps.Keys(e.names))
 	e.mu.Unlock()
 	if !e.enter() {
 		return fmt.Errorf("flow: launching: %w", errClosed)
 	}
 	defer e.busy.Done()
-	if err := e.backend.launch(); err != nil {
+	if again {
+		return errors.New("flow: launching: the engine is launched already")
+	}
+	if err := e.launch(names); err != nil {
 		return fmt.Errorf("flow: launching: %w", err)
 	}
 	return nil
 }
 
+func (e *Engine) launch(orchestrators []string) error {
+	queues, err := e.backend.declareQueues(orchestrators)
+	if err != nil || e.startOnly {
+		return err
+	}
+	// The lease comes first, so that no run is ever claimed without one.
+	k, err := newKeeper(e)
+	if err != nil {
+		return err
+	}
+	if err := e.backend.launch(queues); err != nil {
+		return err
+	}
+	e.keeper.Store(k)
+	e.busy.Go(k.run)
+	if e.retention > 0 {
+		e.busy.Go(e.deleteOldRuns)
+	}
+	return nil
+}
+
 // Close interrupts the runs, and closes the database. Nothing is recorded as
-// failed: the next [Engine.Launch] continues them. It waits up to 5 seconds for
-// steps that ignore their context.
-func (e *Engine) Close() error { return e.close() }
+// failed: the next [Engine.Launch] continues them, or another process does once the
+// [Lease] has run out. It waits up to 5 seconds for steps that ignore their context.
+func (e *Engine) Close() error {
+	e.closeOnce.Do(func() { e.closeErr = e.shutDown(func() error { return nil }) })
+	return e.closeErr
+}
+
+// shutDown ends the executions, calls last, and closes the database.
+func (e *Engine) shutDown(last func() error) error {
+	e.mu.Lock()
+	e.cancel(errClosed)
+	e.mu.Unlock()
+	waitBriefly(inBackground(e.busy.Wait))
+	return errors.Join(e.backend.close(), last(), e.closeDatabase())
+}
 
 // enter keeps the database open until the caller calls busy.Done. It returns false
 // if the engine is already closing.

@@ -26,7 +26,8 @@ type filterHandler struct {
 }
 
 func (g filterHandler) Enabled(ctx context.Context, level slog.Level) bool {
-	return g.Handler.Enabled(ctx, level) && g.allow(level)
+	allowed := g.allow(level) // asked first, so that it learns of every record
+	return g.Handler.Enabled(ctx, level) && allowed
 }
 
 func (g filterHandler) WithAttrs(attrs []slog.Attr) slog.Handler {

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/dogen/dogen/internal/shared/wire"
@@ -17,9 +18,12 @@ import (
 type Option interface{ apply(*config) error }
 
 type config struct {
-	process  string
-	logger   *slog.Logger
-	declared []callerr.Declaration
+	process     string
+	logger      *slog.Logger
+	leaseLength time.Duration
+	retention   time.Duration
+	startOnly   bool
+	declared    []callerr.Declaration
 }
 
 type option func(*config) error
@@ -27,7 +31,7 @@ type option func(*config) error
 func (o option) apply(c *config) error { return o(c) }
 
 func configure(opts []Option) (config, error) {
-	c := config{process: "default", logger: slog.Default(), declared: slices.Clone(alwaysDeclared)}
+	c := config{process: "default", leaseLength: 15 * time.Second, logger: slog.Default(), declared: slices.Clone(alwaysDeclared)}
 	var errs []error
 	for _, opt := range opts {
 		errs = append(errs, opt.apply(&c))
@@ -36,12 +40,46 @@ func configure(opts []Option) (config, error) {
 }
 
 // Process names this process. [Engine.Launch] continues the runs that belong to
-// the name, so it should survive a restart, and differ between processes that
-// share a database. The default is "default".
+// the name at once, without waiting for a [Lease] to run out. It should differ
+// between processes that share a database. The default is "default".
 func Process(name string) Option {
 	return option(func(c *config) error {
 		c.process = name
 		return checkName("name given to flow.Process", name)
+	})
+}
+
+// Lease sets how long this process may go without reaching the database before the
+// others take its runs. It renews the lease five times in that span. The default is
+// 15 seconds, and the least is 100 milliseconds. A lease that is too short is safe,
+// but runs then move, and replay, without need.
+func Lease(d time.Duration) Option {
+	return option(func(c *config) error {
+		if c.leaseLength = d; d < 100*time.Millisecond {
+			return fmt.Errorf("flow.Lease: %v is less than 100ms", d)
+		}
+		return nil
+	})
+}
+
+// StartOnly makes an engine that drives no runs, even once it is launched. The runs
+// that it starts go to the processes that do.
+func StartOnly() Option {
+	return option(func(c *config) error {
+		c.startOnly = true
+		return nil
+	})
+}
+
+// Retention has this process delete, with their histories, the runs that succeeded or
+// failed more than d ago, while it drives runs. The id of a deleted run starts a new
+// one, so d must outlast every repeat of a Start. By default runs are kept for ever.
+func Retention(d time.Duration) Option {
+	return option(func(c *config) error {
+		if c.retention = d; d < time.Second {
+			return fmt.Errorf("flow.Retention: %v is less than a second", d)
+		}
+		return nil
 	})
 }
 

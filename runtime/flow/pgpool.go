@@ -7,15 +7,44 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/dogen/dogen/runtime/internal/store/pgdsn"
 )
+
+// connectPostgres returns the pools of the database at dsn. It does not connect yet.
+func connectPostgres(dsn string) (database, error) {
+	mishap := new(atomic.Bool)
+	pool, err := openPool(dsn, statementHook{mishap})
+	if err != nil {
+		return database{}, err
+	}
+	// One connection holds an advisory lock, one works under it, and one renews the lease.
+	config := pool.Config()
+	config.MaxConns, config.MinConns, config.MinIdleConns, config.MaxConnIdleTime = 3, 0, 0, time.Minute
+	side, err := pgxpool.NewWithConfig(context.Background(), config)
+	if err != nil {
+		pool.Close()
+		return database{}, err
+	}
+	t := postgresTables(stdlib.OpenDBFromPool(side))
+	return database{postgres: pool, tables: t, mishap: mishap, close: func() error {
+		// Closing waits for queries, which a silent server never ends.
+		waitBriefly(inBackground(func() {
+			t.db.Close()
+			side.Close()
+			pool.Close()
+		}))
+		return nil
+	}}, nil
+}
 
 // openPool makes the connection pool. If DBOS made it, DBOS would also connect to
 // the database "postgres", and would create a new, empty database when the name is
@@ -25,7 +54,7 @@ import (
 // pgx reports one that vanished silently: io.ErrUnexpectedEOF for a connection
 // that was closed, and context.DeadlineExceeded for a new one that gets no answer.
 // That would stop a run, or lose its result. So the pool reports neither.
-func openPool(dsn string) (*pgxpool.Pool, error) {
+func openPool(dsn string, hook statementHook) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(dsn)
 	if err != nil {
 		return nil, pgdsn.Redact(err)
@@ -33,12 +62,10 @@ func openPool(dsn string) (*pgxpool.Pool, error) {
 	config.MaxConns++ // DBOS keeps one to listen on
 	c := config.ConnConfig
 	c.DialFunc, c.ConnectTimeout = dialWithin(cmp.Or(c.ConnectTimeout, 10*time.Second)), 0
+	c.Tracer = hook
 	c.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend { return pgproto3.NewFrontend(eofReader{r}, w) }
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		// A process that freezes in mid-write would keep its run's row locked, and block a
-		// takeover. And a record must be on disk before its call is sent.
-		if _, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '1min';
-			SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`); err != nil {
+		if err := prepareSession(ctx, conn); err != nil {
 			return err
 		}
 		return conn.PgConn().Conn().SetDeadline(time.Time{})

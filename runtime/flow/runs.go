@@ -51,9 +51,13 @@ type Run struct {
 	ID           string
 	Orchestrator string
 	Status       Status
-	Reason       string // why it is [Stopped]
+	Reason       string // why it is [Stopped], or why no process is driving it
 	Process      string // the last to drive it
+	Input        string // as JSON
+	Error        string // the text of the orchestrator's error, if it [Failed]
 	Started      time.Time
+	Due          time.Time // when it is to begin, while that is in the future
+	Ended        time.Time // zero unless it [Succeeded] or [Failed]
 }
 
 // A Filter selects runs. A zero field selects all.
@@ -71,15 +75,31 @@ func (e *Engine) Runs(ctx context.Context, f Filter) ([]Run, error) {
 	if f.Status != "" && !f.Status.valid() || f.Offset < 0 || f.Limit < 0 {
 		return nil, fmt.Errorf("flow: listing runs: an unknown status or a negative number in %+v", f)
 	}
-	rows, err := e.list(ctx, f, loadFields{})
+	rows, err := e.list(ctx, f, loadFields{input: true, output: true})
 	if err != nil {
 		return nil, fmt.Errorf("flow: listing runs: %w", err)
 	}
 	runs := make([]Run, len(rows))
 	for i, row := range rows {
-		runs[i] = row.Run
+		runs[i] = row.describe()
 	}
 	return runs, nil
+}
+
+// describe adds the input and the error to the run. It leaves out a record that it
+// cannot read, so that one damaged run does not hide the others.
+func (row storedRun) describe() Run {
+	if first, err := decodeRecord(row.input); err == nil {
+		var value struct{ Result json.RawMessage }
+		_ = json.Unmarshal(first.Value, &value)
+		row.Input = string(value.Result)
+	}
+	if row.Status == Failed {
+		if end, err := decodeRecord(row.output); err == nil && end.Error != nil {
+			row.Error = end.Error.Text
+		}
+	}
+	return row.Run
 }
 
 func (e *Engine) list(ctx context.Context, f Filter, load loadFields) ([]storedRun, error) {
@@ -181,31 +201,6 @@ func (e *Engine) Resume(ctx context.Context, id string) error {
 		}
 		return e.backend.resume(ctx, id)
 	})
-}
-
-// TakeOver hands the running runs of a dead [Process] to those that are launched,
-// and returns their ids.
-//
-// It is safe even if that process is alive. It can then record nothing more and
-// begin no step, and a call that both of them send has one key. Only a [Step]
-// that it is in the middle of may run in both at once.
-func (e *Engine) TakeOver(ctx context.Context, process string) (ids []string, err error) {
-	if err := checkName("name of the process", process); err != nil {
-		return nil, fmt.Errorf("flow: taking over: %w", err)
-	}
-	runs, err := e.Runs(ctx, Filter{Status: Running, Process: process})
-	if err != nil {
-		return nil, err
-	}
-	for _, r := range runs {
-		ids = append(ids, r.ID)
-	}
-	ctx, cancel := withCancelFrom(ctx, e.ctx)
-	defer cancel()
-	if err := e.backend.resumeAll(ctx, ids); err != nil {
-		return nil, fmt.Errorf("flow: taking over from %q: %w", process, err)
-	}
-	return ids, nil
 }
 
 // Delete removes a run that is not running, with its history. A later run with
