@@ -69,10 +69,15 @@ func (x *exchange) serve(ctx context.Context, fullName string) (any, error) {
 func (x *exchange) Read() *wire.Problem {
 	var err error
 	switch x.message, err = asMessage(x.request); {
-	case x.badMetadata != nil || err != nil:
-		return wire.BadRequestf("%v", cmp.Or(x.badMetadata, err))
+	case x.badMetadata != nil:
+		return wire.BadRequestf("%v", x.badMetadata)
 	case x.method == nil:
 		return wire.NewProblem(wire.Unimplemented, fmt.Sprintf("this server has no unary method %.200q", x.settle.GetMethod()))
+	case err != nil && (x.Key != "" || x.method.transactional):
+		return wire.BadRequestf("%v", err)
+	case err != nil: // a method with a codec of its own still serves calls that need no record
+		x.Target, x.Policy = x.method.recorded, policy.Policy{Retryable: true}
+		return nil
 	}
 	size := proto.Size(x.message)
 	if size > x.server.MaxRequest {
@@ -126,7 +131,7 @@ func (x *exchange) Invoke(ctx context.Context) admit.Result {
 // encodeReply checks the reply's size, and returns its bytes if they are to be stored.
 func (x *exchange) encodeReply() ([]byte, error) {
 	reply, err := asMessage(x.reply)
-	if err != nil {
+	if err != nil && x.Policy.UsesLedger() {
 		return nil, err
 	}
 	size := proto.Size(reply)

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
@@ -277,5 +278,17 @@ func TestAStreamPassesThrough(t *testing.T) {
 	}
 	if got, err := stream.Recv(); got.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
 		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestAMessageThatIsNotProtobufPassesOnlyWithoutAKey(t *testing.T) {
+	intercept, info := dogrpc.UnaryServerInterceptor(ledger.NewMemory()), &grpc.UnaryServerInfo{FullMethod: "/raw.Raw/Echo"}
+	echo := func(_ context.Context, request any) (any, error) { return request, nil }
+	if reply, err := intercept(t.Context(), "text", info, echo); reply != "text" || err != nil {
+		t.Errorf("without a key: %v, %v", reply, err)
+	}
+	keyed := metadata.NewIncomingContext(t.Context(), metadata.Pairs("idempotency-key", "k"))
+	if _, err := intercept(keyed, "text", info, echo); status.Code(err) != codes.InvalidArgument {
+		t.Errorf("with a key: %v", err)
 	}
 }
