@@ -14,6 +14,10 @@ import (
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
+// Relay, if set, is the URL of a proxy that the stubs of [Connect] call through. The
+// server's address follows it in the path.
+var Relay string
+
 // Connect serves impl on a loopback socket, and returns a stub for it. Its
 // first two arguments are the generated constructors.
 func Connect[S, C any](
@@ -23,7 +27,11 @@ func Connect[S, C any](
 	impl any,
 ) S {
 	server := httptest.NewServer(newDispatcher(impl.(S), ledger.NewMemory()))
-	transport := do.HTTP(server.URL)
+	url := server.URL
+	if Relay != "" {
+		url = Relay + "/" + server.Listener.Addr().String()
+	}
+	transport := do.HTTP(url)
 	t.Cleanup(func() {
 		transport.Close()
 		server.Close()

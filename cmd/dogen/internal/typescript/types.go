@@ -125,27 +125,20 @@ func (w *writer) spellStruct(t *shape.Type, indent string) spelling {
 
 // spellField applies the option string, in each direction that has no marshaler.
 func (w *writer) spellField(f shape.Field, indent string) spelling {
-	s := w.spell(f.Type, indent)
 	if !f.Quoted {
-		return s
+		return w.spell(f.Type, indent)
 	}
-	scalar := f.Type
-	if scalar.Kind == shape.Pointer {
-		scalar = scalar.Elem
-	}
-	scalar = w.api.Resolve(scalar)
-	as := func(dir shape.Direction) spelling {
-		one := w.spellAs(scalar.As(dir), indent)
-		if scalar.As(dir) == scalar {
-			one.wire = fmt.Sprintf(`["quoted", %s]`, one.wire)
-		}
-		return one
-	}
-	quoted := oneWay(as(shape.Decoded), as(shape.Encoded))
 	if f.Type.Kind == shape.Pointer {
-		quoted = pointerTo(quoted)
+		return pointerTo(w.spellField(shape.Field{Type: f.Type.Elem, Quoted: true}, indent))
 	}
-	return spelling{s.typ, quoted.wire}
+	quoted := func(s spelling) spelling { return spelling{s.typ, fmt.Sprintf(`["quoted", %s]`, s.wire)} }
+	switch scalar := w.api.Resolve(f.Type); {
+	case scalar.Marshaler != nil:
+		return oneWay(quoted(w.spellAs(scalar, indent)), w.spellAs(scalar.Marshaler, indent))
+	case scalar.Unmarshaler != nil:
+		return oneWay(w.spellAs(scalar.Unmarshaler, indent), quoted(w.spellAs(scalar, indent)))
+	}
+	return quoted(w.spell(f.Type, indent))
 }
 
 func pointerTo(elem spelling) spelling {
