@@ -20,9 +20,10 @@ import (
 
 // A link is a proxy in front of PostgreSQL that fails without a word from the server.
 type link struct {
-	cut    atomic.Bool  // hang up on the next write of a record
-	silent atomic.Int32 // connections that are yet to get no answer
-	active sync.Map
+	cut       atomic.Bool  // hang up on the next write of a record
+	silent    atomic.Int32 // connections that are yet to get no answer
+	loseClaim atomic.Bool  // hang up in place of the reply to the next commit that claims a run
+	active    sync.Map
 }
 
 // newLink returns a link to a new database, and the DSN that goes through it.
@@ -71,8 +72,17 @@ func (l *link) serve(ctx context.Context, client net.Conn, to *pgconn.Config) {
 	defer wg.Wait()
 	defer server.Close()
 	wg.Go(func() {
-		_, _ = io.Copy(client, server)
-		client.Close()
+		defer client.Close()
+		var claiming bool // the last reply was to an UPDATE that returned the id "run"
+		for buffer := make([]byte, 1<<16); ; {
+			n, err := server.Read(buffer)
+			has := func(text string) bool { return bytes.Contains(buffer[:n], []byte(text)) }
+			if err != nil || claiming && has("COMMIT") && l.loseClaim.Swap(false) {
+				return
+			}
+			claiming = has("\x03run") && has("UPDATE 1")
+			_, _ = client.Write(buffer[:n])
+		}
 	})
 	for buffer := make([]byte, 1<<16); ; {
 		n, err := client.Read(buffer)
