@@ -23,6 +23,24 @@ type Observer struct {
 	Attempt func(context.Context, AttemptInfo) (context.Context, func(AttemptResult))
 	// Serve sees each attempt that arrives at a server.
 	Serve func(context.Context, ServeInfo) (context.Context, func(ServeResult))
+	// Run sees each execution of an orchestrator's run, if the observer is given to
+	// flow.WithObserver. It has no context, since a run outlives every caller.
+	Run func(RunInfo) func(RunResult)
+}
+
+// RunInfo says which run of an orchestrator a process begins or continues.
+type RunInfo struct {
+	Orchestrator string
+	ID           string
+	// Started is when the run was started, in whichever process.
+	Started time.Time
+}
+
+// RunResult is how one execution of a run ended.
+type RunResult struct {
+	// Status is "succeeded", "failed" or "stopped". It is "running" if the execution
+	// was interrupted, as when its engine closes or the run is taken from it.
+	Status string
 }
 
 // CallInfo says what is called. For plain HTTP the service is the host on the

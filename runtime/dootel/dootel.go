@@ -55,9 +55,9 @@ func WithPropagator(p propagation.TextMapPropagator) Option {
 // dogen.ticket. A ticket holds the call's key and its object's name.
 func WithTickets() Option { return option(func(c *config) { c.tickets = true }) }
 
-// Observer returns an observer for [do.WithObserver]. One serves any number of
-// transports and servers. An instrument that cannot be made is reported to
-// [otel.Handle], and calls go on without it.
+// Observer returns an observer for [do.WithObserver] and flow.WithObserver. One
+// serves any number of transports, servers and engines. An instrument that cannot be
+// made is reported to [otel.Handle], and calls go on without it.
 func Observer(opts ...Option) do.Observer {
 	var c config
 	for _, opt := range opts {
@@ -76,7 +76,7 @@ func Observer(opts ...Option) do.Observer {
 		tickets:     c.tickets,
 		conventions: chosenConventions(),
 	}
-	return do.Observer{Call: o.call, Attempt: o.attempt, Serve: o.serve}
+	return do.Observer{Call: o.call, Attempt: o.attempt, Serve: o.serve, Run: o.run}
 }
 
 type observer struct {

@@ -13,6 +13,10 @@ type instruments struct {
 	calls, attempts, recovered, gaveUp metric.Int64Counter
 	arrivals, replays, stale           metric.Int64Counter
 	duration, backoff, ledger          metric.Float64Histogram
+
+	activeRuns  metric.Int64UpDownCounter
+	executions  metric.Int64Counter
+	runDuration metric.Float64Histogram
 }
 
 func newInstruments(m metric.Meter) instruments {
@@ -24,15 +28,22 @@ func newInstruments(m metric.Meter) instruments {
 		}
 		return c
 	}
-	seconds := func(name, description string) metric.Float64Histogram {
-		// The SDK's own buckets suit milliseconds.
-		buckets := metric.WithExplicitBucketBoundaries(.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60)
-		h, err := m.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(description), buckets)
+	histogram := func(name, description string, bounds ...float64) metric.Float64Histogram {
+		h, err := m.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(description), metric.WithExplicitBucketBoundaries(bounds...))
 		if err != nil {
 			otel.Handle(err)
 			return noop.Float64Histogram{}
 		}
 		return h
+	}
+	seconds := func(name, description string) metric.Float64Histogram {
+		// The SDK's own buckets suit milliseconds.
+		return histogram(name, description, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60)
+	}
+	activeRuns, err := m.Int64UpDownCounter("dogen.run.active", metric.WithUnit("{run}"), metric.WithDescription("Runs that this process is executing."))
+	if err != nil {
+		otel.Handle(err)
+		activeRuns = noop.Int64UpDownCounter{}
 	}
 	return instruments{
 		calls:     counter("dogen.client.calls", "{call}", "Calls, however many attempts each took."),
@@ -45,6 +56,10 @@ func newInstruments(m metric.Meter) instruments {
 		replays:   counter("dogen.server.replays", "{attempt}", "Attempts that the ledger knew, and kept from running the method."),
 		stale:     counter("dogen.server.stale", "{attempt}", "Attempts refused because the ledger cannot speak for their time."),
 		ledger:    seconds("dogen.server.ledger.duration", "The time that an attempt spent in the ledger."),
+
+		activeRuns:  activeRuns,
+		executions:  counter("dogen.run.executions", "{execution}", "Executions of runs that have ended."),
+		runDuration: histogram("dogen.run.duration", "The time from a run's start to its end.", .01, .1, 1, 10, 60, 600, 3600, 6*3600, 86400, 7*86400, 30*86400),
 	}
 }
 
@@ -58,6 +73,9 @@ const (
 	keyReplay   = attribute.Key("dogen.replay")
 	keyTicket   = attribute.Key("dogen.ticket")
 	keyRan      = attribute.Key("dogen.ran")
+
+	keyOrchestrator = attribute.Key("dogen.orchestrator")
+	keyStatus       = attribute.Key("dogen.status")
 )
 
 // withCode adds a problem's code, if there is one. A peer cannot invent labels.

@@ -23,7 +23,9 @@ func (p *program) ConfigName() string { return p.name }
 func (p *program) dbosWorkflow(ctx dbos.Context, input string) (string, error) {
 	id, _ := dbos.GetWorkflowID(ctx) // drive reports the error
 	defer p.engine.backend.driving.add(id)()
+	end := p.observe(id, input)
 	output, err := p.drive(workflow{ctx}, input)
+	end(err)
 	switch {
 	case err == nil, errors.Is(err, errFailed):
 		return output, err

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/internal/callerr"
 )
 
@@ -22,6 +23,7 @@ type config struct {
 	logger      *slog.Logger
 	leaseLength time.Duration
 	retention   time.Duration
+	observers   []func(do.RunInfo) func(do.RunResult)
 	startOnly   bool
 	declared    []callerr.Declaration
 }
