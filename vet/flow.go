@@ -26,15 +26,21 @@ const (
 // flowFuncs is by name, and for a method by Type.Name. Type.* stands for the rest of a
 // type's methods. A function that is not listed is harmless.
 var flowFuncs = map[string]flowFunc{
-	"Step":           {inRun: true, runs: asStep},
-	"All":            {inRun: true, runs: asBranch},
-	"Sleep":          {inRun: true},
-	"Now":            {inRun: true},
-	"NewID":          {inRun: true},
-	"Changed":        {inRun: true},
-	"Register":       {stores: true},
-	"Orchestrator.*": {stepOnly: true},
-	"Engine.*":       {stepOnly: true},
+	"Step":              {inRun: true, runs: asStep},
+	"All":               {inRun: true, runs: asBranch},
+	"AllLimit":          {inRun: true, runs: asBranch},
+	"First":             {inRun: true, runs: asBranch},
+	"Wait":              {inRun: true, stores: true},
+	"WaitTimeout":       {inRun: true, stores: true},
+	"ContinueAsNew":     {stores: true},
+	"Orchestrator.Call": {inRun: true},
+	"Sleep":             {inRun: true},
+	"Now":               {inRun: true},
+	"NewID":             {inRun: true},
+	"Changed":           {inRun: true},
+	"Register":          {stores: true},
+	"Orchestrator.*":    {stepOnly: true},
+	"Engine.*":          {stepOnly: true},
 }
 
 func flowFuncOf(obj types.Object) flowFunc {

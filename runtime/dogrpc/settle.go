@@ -123,7 +123,7 @@ func (c *call) checkSettle(s *scope.Scope) (wire.Ticket, error) {
 	ticket, err := wire.ParseTicket(c.settlement.ticket)
 	switch reply, d := c.settlement.reply, c.method.descriptor; {
 	case err != nil:
-	case s.Orchestration != nil:
+	case s.Replayed():
 		err = client.ErrInOrchestration
 	case reply == nil || !reply.ProtoReflect().IsValid():
 		err = errors.New("the reply is nil")

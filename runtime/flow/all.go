@@ -3,11 +3,7 @@ package flow
 import (
 	"context"
 	"errors"
-	"maps"
-	"strconv"
-	"sync"
-
-	"github.com/dogen/dogen/runtime/internal/scope"
+	"fmt"
 )
 
 // All runs the branches at once, and waits for every one of them. It returns their
@@ -15,57 +11,37 @@ import (
 // deterministic code like the orchestrator, must use the context that it is given,
 // and may call All in turn.
 func All[T any](ctx context.Context, branches ...func(context.Context) (T, error)) ([]T, error) {
+	return AllLimit(ctx, max(len(branches), 1), branches...)
+}
+
+// AllLimit is [All] that runs at most limit branches at a time, and starts them in order.
+// It panics if limit is less than 1.
+func AllLimit[T any](ctx context.Context, limit int, branches ...func(context.Context) (T, error)) ([]T, error) {
+	if limit < 1 {
+		panic(fmt.Sprintf("flow.AllLimit: the limit is %d, and must be at least 1", limit))
+	}
 	results, errs := make([]T, len(branches)), make([]error, len(branches))
-	runBranch := func(ctx context.Context, i int) { results[i], errs[i] = branches[i](ctx) }
-	b := branchOf(ctx)
-	if b == nil {
-		var wg sync.WaitGroup
-		for i := range branches {
-			s := *scope.From(ctx)
-			if inner, ok := s.Orchestration.(*stepScope); ok {
-				s.Orchestration = inner.child("flow.All") // or its calls' keys would depend on which branch is quicker
-			}
-			wg.Go(func() { runBranch(scope.With(ctx, s), i) })
-		}
-		wg.Wait()
-	} else if err := b.fork(ctx, len(branches), runBranch); err != nil {
+	f := fork{name: "flow.All", branches: len(branches), limit: limit}
+	if _, err := f.run(ctx, func(ctx context.Context, i int) { results[i], errs[i] = branches[i](ctx) }); err != nil {
 		return nil, err
 	}
 	return results, errors.Join(errs...)
 }
 
-// fork runs n branches on goroutines of their own. Their results are not recorded: a
-// replay runs the branches again.
-func (b *branch) fork(ctx context.Context, n int, fn func(context.Context, int)) error {
-	if err := b.checkUse("flow.All"); err != nil {
-		return err
+// First runs the branches at once, and returns the index, the result and the error of the
+// first that returns. The winner is recorded, so it is the same on every execution.
+//
+// The others are cancelled as by [Engine.Cancel], and First waits for them. So a loser's
+// call may still succeed, and the loser should then undo it. If a loser's last step was a
+// [Wait] that got a signal, that signal is unread again. First panics without a branch.
+func First[T any](ctx context.Context, branches ...func(context.Context) (T, error)) (winner int, result T, err error) {
+	if len(branches) == 0 {
+		panic("flow.First: there is no branch")
 	}
-	s := b.nextStep("flow.All", strconv.Itoa(n))
-	if s.began.IsZero() {
-		b.open(s)
+	results, errs := make([]T, len(branches)), make([]error, len(branches))
+	f := fork{name: "flow.First", branches: len(branches), limit: len(branches), race: true}
+	if winner, err = f.run(ctx, func(ctx context.Context, i int) { results[i], errs[i] = branches[i](ctx) }); err != nil {
+		return 0, result, err
 	}
-	children, dones := make([]*branch, n), make([]<-chan struct{}, n)
-	for i := range n {
-		children[i] = &branch{
-			execution: b.execution, prefix: s.path + "." + strconv.Itoa(i+1) + ".", finished: s.done != nil,
-			now: b.now, changes: maps.Clone(b.changes),
-		}
-		dones[i] = children[i].start(ctx, func(ctx context.Context) { fn(ctx, i) })
-	}
-	for i, done := range dones {
-		<-done
-		b.advance(children[i].now)
-		for name, changed := range children[i].changes {
-			// If any branch took the old steps, so does the rest of the run.
-			if earlier, known := b.changes[name]; !known || earlier {
-				b.changes[name] = changed
-			}
-		}
-	}
-	b.exitIfHalted()
-	if s.done == nil {
-		b.finish(s, record{})
-	}
-	b.advancePast(s)
-	return nil
+	return winner, results[winner], errs[winner]
 }

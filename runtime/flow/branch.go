@@ -29,6 +29,13 @@ type branch struct {
 	now       time.Time
 	changes   map[string]bool
 	inStep    bool
+	lastRead  []string // the signals that its last step read
+
+	// The end of request asks the branch to cancel its own context, ctx. See cancel.go.
+	request     context.Context
+	ctx         context.Context
+	cancel      context.CancelCauseFunc
+	stopHeeding func() bool
 }
 
 // branchOf returns the branch of ctx, which is nil outside a run and inside a [Step].
@@ -37,19 +44,47 @@ func branchOf(ctx context.Context) *branch {
 	return b
 }
 
-// start runs fn as the branch's code, and returns a channel that is closed after it.
-func (b *branch) start(ctx context.Context, fn func(context.Context)) <-chan struct{} {
+// branchFor is branchOf, with its use checked, for what cannot be done inside a [Step].
+func branchFor(ctx context.Context, what string) (*branch, error) {
+	switch r := scope.From(ctx).Orchestration.(type) {
+	case *branch:
+		return r, r.checkUse(what)
+	case *stepScope:
+		err := fmt.Errorf("%s was called inside a flow.Step; call it in the orchestrator itself", what)
+		r.execution.halt(err)
+		return nil, err
+	}
+	return nil, nil
+}
+
+// checkOutsideBranch stops a run that does something to another run outside a step. A
+// history that has got past that point, as an older release allowed, goes on.
+func checkOutsideBranch(ctx context.Context, what string) error {
+	b := branchOf(ctx)
+	if b == nil {
+		return nil
+	}
+	if err := b.checkUse(what); err != nil || b.inHistory() {
+		return err
+	}
+	b.abort(fmt.Errorf("%s was called in an orchestrator, and a replay would repeat it; call it in a flow.Step, or use Orchestrator.Call for a child", what))
+	return nil
+}
+
+// run runs fn as the branch's code. The run's halt may end the goroutine.
+func (b *branch) run(ctx context.Context, fn func(context.Context)) {
 	s := *scope.From(ctx)
 	s.Orchestration = b
-	return inBackground(func() {
-		b.goroutine = goroutineID()
-		b.replaying.Store(b.inHistory())
-		b.execution.haltOnPanic(func() {
-			fn(scope.With(ctx, s))
-			if s := b.execution.history.steps[b.nextPath()]; s != nil {
-				b.abort(fmt.Errorf("the code returned before step %s, where the history has %s", s.path, s.name))
-			}
-		})
+	ctx, release := b.execution.detach(ctx)
+	defer release()
+	b.ctx, b.cancel = context.WithCancelCause(ctx)
+	b.goroutine = goroutineID()
+	b.replaying.Store(b.inHistory())
+	b.execution.haltOnPanic(func() {
+		fn(scope.With(b.ctx, s))
+		if s := b.execution.history.steps[b.nextPath()]; s != nil {
+			b.abort(fmt.Errorf("the code returned before step %s, where the history has %s", s.path, s.name))
+		}
 	})
 }
 
@@ -114,8 +149,12 @@ func (b *branch) nextStep(name, args string) *step {
 	default:
 		b.execution.matched()
 	}
-	b.stepCount, b.idCount = b.stepCount+1, 0
+	b.stepCount, b.idCount, b.lastRead = b.stepCount+1, 0, nil
 	b.replaying.Store(b.inHistory())
+	if s.done == nil {
+		b.heed()
+		b.stopHeeding = context.AfterFunc(b.request, b.heed)
+	}
 	return s
 }
 
@@ -128,7 +167,9 @@ func (b *branch) open(s *step) {
 
 // finish records the outcome of s.
 func (b *branch) finish(s *step, outcome record) {
-	outcome.Kind = kindDone
+	b.stopHeeding()
+	b.heed() // which also makes up for one that has been set off, and not run yet
+	outcome.Kind, outcome.Cancelled = kindDone, cancelled(b.ctx)
 	b.writeStep(s, outcome)
 }
 
@@ -148,6 +189,9 @@ func (b *branch) write(r record) record {
 // advancePast moves the branch past s, which is done, and returns its outcome.
 func (b *branch) advancePast(s *step) *record {
 	b.exitIfHalted()
+	if s.done.Cancelled {
+		b.cancel(errCancelled)
+	}
 	b.advance(s.done.At)
 	return s.done
 }

@@ -51,20 +51,20 @@ func declaredBy(c *scope.Call) []callerr.Declaration {
 
 // sendUntilDone sends a call until it has an outcome.
 func (b *branch) sendUntilDone(ctx context.Context, s *step, c *scope.Call) record {
+	r := b.execution
 	for tries := 0; ; tries++ {
 		since := s.inDoubtSince // of earlier tries: this one has not been sent yet
 		b.open(s)
-		sent := scope.Sent{Err: c.Err}
+		sent, wasCancelled := scope.Sent{Err: c.Err}, cancelled(ctx)
 		if c.Err == nil {
-			b.try(ctx, func(ctx context.Context) { sent = c.Send(ctx, s.key, since, nil) })
+			b.try(ctx, func(ctx context.Context) { sent = r.tryCall(ctx, c, s.key, since, nil) })
 		}
 		if sent.Err == nil {
 			return record{Value: sent.Reply}
 		}
-		// ctx also ends when the run is halted, so it is asked first. If it ended
-		// by itself, the orchestrator has given up on the call.
-		gaveUp := ctx.Err() != nil
-		if halted := b.execution.ctx.Err() != nil; !halted && (gaveUp || !sent.Transient) {
+		// ctx also ends when the run is halted, so it is asked first.
+		gaveUp := givenUp(ctx)
+		if halted := r.ctx.Err() != nil; !halted && (gaveUp || !sent.Transient) {
 			return record{Error: storeError(sent.Err, declaredBy(c))}
 		}
 		doubt := sent.MayHaveRun || !since.IsZero()
@@ -74,9 +74,44 @@ func (b *branch) sendUntilDone(ctx context.Context, s *step, c *scope.Call) reco
 			b.abort(sent.Err)
 		}
 
-		half := stepBackoff.Ceiling(tries) / 2
-		pause := max(half+retry.Jitter(half), sent.After)
-		b.execution.logger.WarnContext(ctx, "dogen: step postponed", "step", s.path, "method", s.name, "in_doubt", doubt, "pause", pause)
-		b.try(ctx, func(ctx context.Context) { retry.Sleep(ctx, pause) })
+		pause := pauseAfter(tries, sent)
+		r.logger.WarnContext(ctx, "dogen: step postponed", "step", s.path, "method", s.name, "in_doubt", doubt, "pause", pause)
+		b.try(ctx, func(ctx context.Context) {
+			if wasCancelled { // a cancellation cuts only one pause short
+				r.sleepShielded(ctx, pause)
+			} else {
+				retry.Sleep(ctx, pause)
+			}
+		})
 	}
+}
+
+func pauseAfter(tries int, sent scope.Sent) time.Duration {
+	half := stepBackoff.Ceiling(tries) / 2
+	return max(half+retry.Jitter(half), sent.After)
+}
+
+func (r *execution) sleepShielded(ctx context.Context, d time.Duration) {
+	ctx, release := r.shield(ctx)
+	defer release()
+	retry.Sleep(ctx, d)
+}
+
+// tryCall makes one try of a call, which a cancellation does not interrupt. After a
+// cancellation it only finds out what became of the earlier tries.
+func (r *execution) tryCall(ctx context.Context, c *scope.Call, key string, inDoubtSince time.Time, results []any) scope.Sent {
+	shielded, release := r.shield(ctx)
+	defer release()
+	switch {
+	case !cancelled(ctx):
+	case inDoubtSince.IsZero():
+		sent := c.Send(ctx, key, inDoubtSince, results) // which fails unsent
+		sent.Transient = false
+		return sent
+	case c.Settle != nil && c.Key == "": // a settle would bar a chosen key for its other users too
+		if sent, refused := c.Settle(shielded, key, inDoubtSince, results); !refused {
+			return sent
+		}
+	}
+	return c.Send(shielded, key, inDoubtSince, results)
 }

@@ -39,7 +39,7 @@ func NewID(ctx context.Context) string {
 
 // Sleep pauses until d after [Now], however often the process restarts meanwhile.
 // A sleep that has begun keeps its time, even if the code changes d. It fails only
-// if a deadline or a cancellation of the orchestrator's own ends ctx first.
+// if a deadline or a cancellation ends ctx first.
 func Sleep(ctx context.Context, d time.Duration) error {
 	b := branchOf(ctx)
 	if b == nil {

@@ -3,6 +3,7 @@ package flow
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -28,7 +29,10 @@ type execution struct {
 	engine  *Engine
 	logger  *slog.Logger
 	journal journal
-	history *history // as it was when the execution began
+	history *history // as it was when the execution, or its round, began
+	inbox   *inbox
+
+	ownership ownership
 
 	// The first cause given to halt decides what happens to the run. With errClosed
 	// or errNotOwner another execution will continue it. Any other cause stops it.
@@ -56,6 +60,7 @@ func (p *program) drive(w workflow, input string) (string, error) {
 	r := &execution{id: id, engine: p.engine, journal: journal{workflow: w}}
 	r.logger = p.engine.logger.With("orchestrator", p.name, "run", id)
 	r.ctx, r.halt = context.WithCancelCause(p.engine.ctx)
+	r.inbox = newInbox(r)
 	defer r.halt(errEnded)
 	defer r.journal.close()
 
@@ -70,6 +75,12 @@ func (p *program) drive(w workflow, input string) (string, error) {
 
 // replay runs the orchestrator from the top, and returns the record of its end.
 func (r *execution) replay(p *program, input string) (output string, err error) {
+	if err := r.persist("beginning", func() (err error) {
+		r.ownership, err = r.engine.backend.ownership(r.ctx, r.id)
+		return err
+	}); err != nil {
+		return "", err
+	}
 	if r.history, err = r.journal.begin(r.ctx, r.engine.process); err != nil {
 		return "", cmp.Or(context.Cause(r.ctx), err)
 	}
@@ -79,18 +90,47 @@ func (r *execution) replay(p *program, input string) (output string, err error) 
 	if err != nil {
 		return "", err
 	}
+	if err := r.inbox.open(r.history); err != nil {
+		return "", err
+	}
+	end, err := r.round(p, in.Value)
+	for err == nil && end.Kind == kindContinued {
+		if err = r.startOver(end); err == nil {
+			end, err = r.round(p, in.Value)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	end.Kind, end.At = kindDone, time.Now()
+	if err := r.reportEnd(in, end); err != nil {
+		return "", err
+	}
+	if output, err = end.encode(); err == nil && end.Error != nil {
+		err = errFailed
+	}
+	return output, err
+}
+
+// round calls the orchestrator once, and returns the record of what it returned.
+func (r *execution) round(p *program, input json.RawMessage) (record, error) {
+	if r.history.input != nil {
+		input = r.history.input
+	}
 	r.catchUp, r.caughtUp = context.WithTimeout(r.ctx, catchUpWait)
 	defer r.caughtUp()
 	r.unmatched.Store(int64(len(r.history.steps)) + 1)
 	r.matched()
 
 	var end record
-	root := &branch{execution: r, now: r.history.began, changes: map[string]bool{}}
-	done := root.start(r.ctx, func(ctx context.Context) {
-		var err error
-		if end, err = p.body(ctx, in.Value); err != nil {
-			root.abort(err)
-		}
+	root := &branch{execution: r, now: r.history.began, changes: map[string]bool{}, request: r.inbox.cancelled}
+	done := inBackground(func() {
+		root.run(r.ctx, func(ctx context.Context) {
+			var err error
+			if end, err = p.body(ctx, input); err != nil {
+				root.abort(err)
+			}
+		})
 	})
 	select {
 	case <-done:
@@ -100,13 +140,9 @@ func (r *execution) replay(p *program, input string) (output string, err error) 
 	// The orchestrator may have returned only because its context ended, so its
 	// result must not be stored.
 	if err := context.Cause(r.ctx); err != nil {
-		return "", err
+		return record{}, err
 	}
-	end.Kind, end.At = kindDone, time.Now()
-	if output, err = end.encode(); err == nil && end.Error != nil {
-		err = errFailed
-	}
-	return output, err
+	return end, nil
 }
 
 func (r *execution) matched() {

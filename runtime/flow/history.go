@@ -1,7 +1,10 @@
 package flow
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -12,13 +15,18 @@ type history struct {
 	steps   map[string]*step // by path
 	order   []*step
 	changes map[change]bool
+	input   json.RawMessage // of this round, if it is not the first
+
+	// Messages, by id. These outlast a round.
+	read    map[string]bool
+	misfits map[string]bool // they have stopped the run once
 }
 
 // A change is a yes from [Changed], and the path of the step that it came before.
 type change struct{ path, name string }
 
 func newHistory() *history {
-	return &history{steps: map[string]*step{}, changes: map[change]bool{}}
+	return &history{steps: map[string]*step{}, changes: map[change]bool{}, read: map[string]bool{}, misfits: map[string]bool{}}
 }
 
 // A step is all that the records say of one path.
@@ -31,6 +39,10 @@ type step struct {
 	inDoubtSince time.Time
 	lastError    *storedError
 	done         *record
+
+	// Of a fork, whose branches count from 1.
+	winner int
+	starts map[int]time.Time
 }
 
 func (h *history) add(r record) error {
@@ -41,6 +53,9 @@ func (h *history) add(r record) error {
 		}
 	case kindChanged:
 		h.changes[change{r.Step, r.Name}] = true
+	case kindContinued:
+		h.seed, h.began, h.input = r.Seed, r.At, r.Value
+		h.steps, h.order, h.changes = map[string]*step{}, nil, map[change]bool{}
 	case kindStopped:
 	case kindOpened, kindPostponed, kindDone:
 		s := h.steps[r.Step]
@@ -49,10 +64,24 @@ func (h *history) add(r record) error {
 			h.steps[r.Step], h.order = s, append(h.order, s)
 		}
 		s.add(r)
+		h.noteMessages(r)
 	default:
 		return fmt.Errorf("the history is damaged: it has a record of the kind %q", r.Kind)
 	}
 	return nil
+}
+
+func (h *history) noteMessages(r record) {
+	switch {
+	case r.Message == "":
+	case r.Kind == kindDone:
+		h.read[r.Message] = true
+	default:
+		h.misfits[r.Message] = true
+	}
+	for _, id := range r.Unread {
+		delete(h.read, id)
+	}
 }
 
 func (s *step) add(r record) {
@@ -63,6 +92,13 @@ func (s *step) add(r record) {
 		}
 		if s.inDoubtSince.IsZero() || r.At.Before(s.inDoubtSince) {
 			s.inDoubtSince = r.At
+		}
+		s.winner = cmp.Or(s.winner, r.Winner)
+		if r.Branch != 0 {
+			if s.starts == nil {
+				s.starts = map[int]time.Time{}
+			}
+			s.starts[r.Branch] = r.At
 		}
 	case kindPostponed:
 		if s.lastError = r.Error; !r.Doubt {
@@ -79,8 +115,34 @@ func (s *step) entry() Entry {
 	if s.done != nil {
 		e.Ended, e.Result, failed = s.done.At, s.done.Value, s.done.Error
 	}
+	if s.winner != 0 {
+		e.Result = fmt.Appendf(nil, `{"winner":%d}`, s.winner-1)
+	}
 	if failed != nil {
 		e.Error = failed.Text
 	}
 	return e
+}
+
+// unreadEntries describes the messages that no step has read, the oldest first.
+func (h *history) unreadEntries(messages []message) (entries []Entry) {
+	slices.SortFunc(messages, func(a, b message) int { return a.At.Compare(b.At) })
+	for _, m := range messages {
+		e := Entry{Began: m.At, Ended: m.At, Result: m.Value}
+		switch {
+		case h.read[m.id] || m.Kind == kindDone:
+			continue
+		case m.Kind == kindSignal:
+			e.Name = "unread signal " + m.Name
+		case m.Kind == kindCancel:
+			e.Name = "request to cancel"
+		default:
+			e.Name = "unreadable message"
+		}
+		if m.Error != nil {
+			e.Error = m.Error.Text
+		}
+		entries = append(entries, e)
+	}
+	return entries
 }

@@ -24,6 +24,7 @@ var errNotOwner = errors.New("the run has changed hands")
 type journal struct {
 	mu       sync.Mutex
 	workflow workflow
+	count    int   // of the records that have been read or written
 	err      error // once set, nothing more is written: it would leave a gap
 }
 
@@ -79,10 +80,17 @@ func (j *journal) readOrAppend(r record) (text string, written bool, err error) 
 		return "", false, fmt.Errorf("the history cannot be written: %w", err)
 	}
 	text, written, err = j.workflow.readOrAppend(offered)
+	j.count++
 	if err != nil && !errors.Is(err, errNotOwner) {
 		err = fmt.Errorf("the history cannot be written: %w", err)
 	}
 	return text, written, err
+}
+
+func (j *journal) length() int {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.count
 }
 
 // close keeps code that outlives its execution from writing.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/retry"
-	"github.com/dogen/dogen/runtime/internal/codec"
+	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // An Orchestrator is a function that has been registered with an engine.
@@ -34,6 +34,9 @@ func Register[I, O any](e *Engine, name string, fn func(context.Context, I) (O, 
 			return record{}, fmt.Errorf("the run's input no longer fits: %w", err)
 		}
 		out, err := fn(ctx, in)
+		if next, ok := errors.AsType[*continuation](err); ok {
+			return next.record(checkFits[I])
+		}
 		return outcomeOf(out, err, e.declared)
 	}
 
@@ -59,16 +62,20 @@ func Register[I, O any](e *Engine, name string, fn func(context.Context, I) (O, 
 // ctx bounds only the starting. The run gets neither its deadline nor its values.
 // If ctx ends first, the run may start all the same.
 func (o *Orchestrator[I, O]) Start(ctx context.Context, id string, in I) error {
+	if err := checkOutsideBranch(ctx, "Orchestrator.Start"); err != nil {
+		return err
+	}
 	input, err := encodeValue(in)
 	if err != nil {
 		return runError(id, fmt.Errorf("the input cannot be stored: %w", err))
 	}
-	return runError(id, o.program.start(ctx, id, input))
+	return runError(id, o.program.start(ctx, id, record{Value: input}))
 }
 
-func (p *program) start(ctx context.Context, id string, input json.RawMessage) error {
+func (p *program) start(ctx context.Context, id string, input record) error {
 	e := p.engine
-	text, err := record{Kind: kindInput, At: time.Now(), Value: input}.encode()
+	input.Kind, input.At = kindInput, time.Now()
+	text, err := input.encode()
 	if err := errors.Join(err, checkName("run's id", id), ctx.Err()); err != nil {
 		return err
 	}
@@ -100,7 +107,7 @@ func (p *program) start(ctx context.Context, id string, input json.RawMessage) e
 }
 
 // join checks that the run that has the id is the one that was asked for.
-func (p *program) join(ctx context.Context, id string, input json.RawMessage) error {
+func (p *program) join(ctx context.Context, id string, input record) error {
 	row, err := p.find(ctx, id, loadFields{input: true})
 	if err != nil {
 		return err
@@ -109,12 +116,11 @@ func (p *program) join(ctx context.Context, id string, input json.RawMessage) er
 	if err != nil {
 		return err
 	}
-	had, err := codec.Fingerprint(first.Value)
-	if err != nil {
-		return err
+	if input.Parent != "" && first.Key != input.Key {
+		return fmt.Errorf("%w: it is not the child of this step", ErrIDReused)
 	}
-	has, err := codec.Fingerprint(input)
-	if err == nil && had != has {
+	same, err := sameValue(first.Value, input.Value)
+	if err == nil && !same {
 		return fmt.Errorf("%w: it was started with other input", ErrIDReused)
 	}
 	return err
@@ -130,8 +136,12 @@ func (p *program) find(ctx context.Context, id string, load loadFields) (storedR
 
 // Await waits for a run to finish, in whichever process, and returns what the
 // orchestrator returned: its result or its error. If the run is stopped, the
-// error matches [ErrStopped] and says why.
+// error matches [ErrStopped] and says why. Inside a [Step], whose error would be
+// final, Await waits for the run to be resumed instead.
 func (o *Orchestrator[I, O]) Await(ctx context.Context, id string) (out O, err error) {
+	if err := checkOutsideBranch(ctx, "Orchestrator.Await"); err != nil {
+		return out, err
+	}
 	end, err := o.program.await(ctx, id)
 	switch {
 	case err != nil:
@@ -153,7 +163,9 @@ func (p *program) await(ctx context.Context, id string) (record, error) {
 		case Succeeded, Failed:
 			return decodeRecord(row.output)
 		case Stopped:
-			return record{}, fmt.Errorf("%w: %s", ErrStopped, row.Reason)
+			if scope.From(ctx).Orchestration == nil {
+				return record{}, fmt.Errorf("%w: %s", ErrStopped, row.Reason)
+			}
 		}
 		// An execution in this process says when it ends, and spares the polling.
 		if r := p.engine.executionOf(id); r != nil && r.ctx.Err() == nil {

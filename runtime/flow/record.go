@@ -3,6 +3,7 @@ package flow
 import (
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -15,6 +16,9 @@ import (
 // format is the version of the records that this code writes. Every later release
 // has to read them, and to derive the same keys and ids from them.
 const format = 1
+
+// maxValueBytes limits an input, and the result of a run or of a [Step].
+const maxValueBytes = 64 << 20
 
 // A record is one line of a history, which only ever grows. A call that found its
 // server down, and then lost its process in mid-flight, leaves:
@@ -40,6 +44,14 @@ type record struct {
 	Key  string    `json:"key,omitzero"`
 	Wake time.Time `json:"wake,omitzero"`
 
+	Branch int `json:"branch,omitzero"` // of a fork, from 1: it starts now, having waited for the limit
+	Winner int `json:"winner,omitzero"` // of a [First], from 1
+
+	Parent    string   `json:"parent,omitzero"`    // in a child's input, with the Key of the parent's step
+	Message   string   `json:"message,omitzero"`   // the one that the step read, or found unfit
+	Unread    []string `json:"unread,omitzero"`    // messages that the losers of a [First] gave back
+	Cancelled bool     `json:"cancelled,omitzero"` // the branch's context is cancelled after this step
+
 	Doubt bool            `json:"doubt,omitzero"`
 	Value json.RawMessage `json:"value,omitzero"` // as in a reply: {"result":…}
 	Error *storedError    `json:"error,omitzero"`
@@ -55,6 +67,11 @@ const (
 	kindDone      kind = "done"      // an outcome
 	kindChanged   kind = "changed"   // Changed said yes, just before Step
 	kindStopped   kind = "stopped"
+	kindContinued kind = "continued" // a new round, with its seed and input; earlier steps no longer count
+
+	// Only a [message] has these. That of a child's end is a done.
+	kindSignal kind = "signal"
+	kindCancel kind = "cancel"
 )
 
 func (r record) encode() (string, error) {
@@ -75,7 +92,21 @@ func decodeRecord(text string) (r record, err error) {
 }
 
 func encodeValue[T any](value T) (json.RawMessage, error) {
-	return codec.EncodeResults([]any{&value})
+	return encodeUpTo(maxValueBytes, &value)
+}
+
+func encodeUpTo(limit int, pointer any) (json.RawMessage, error) {
+	text, err := codec.EncodeResults([]any{pointer})
+	if len(text) > limit {
+		return nil, fmt.Errorf("it takes %d bytes as JSON, and the limit is %d", len(text), limit)
+	}
+	return text, err
+}
+
+func sameValue(a, b json.RawMessage) (bool, error) {
+	ofA, errA := codec.Fingerprint(a)
+	ofB, errB := codec.Fingerprint(b)
+	return ofA == ofB, errors.Join(errA, errB)
 }
 
 func decodeValue[T any](stored json.RawMessage) (value T, err error) {

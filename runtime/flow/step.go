@@ -21,6 +21,9 @@ import (
 // error is an outcome like any other. If the engine is closing, the step stays open,
 // unless fn succeeds without having looked at its context.
 //
+// [Engine.Cancel] ends fn's context, and Step waits for fn. A Step that has not begun by
+// then fails without calling fn.
+//
 // Inside fn, [do.Key] and [do.DeriveKey] are the same every time. A call that fn
 // makes through a stub or a [do.RoundTripper] is no step of its own, and its
 // failure is fn's to handle. The nth call of each method gets the same key every
@@ -39,9 +42,13 @@ func Step[T any](ctx context.Context, name string, fn func(context.Context) (T, 
 	}
 	declared := b.execution.engine.declared
 	s := b.nextStep(name, "")
+	if s.began.IsZero() && cancelled(ctx) {
+		b.open(s)
+		b.finish(s, record{Error: storeError(context.Canceled, declared)})
+	}
 	if s.done == nil {
 		s.key = stepKey(b.execution.history.seed, s.path)
-		inner := &stepScope{key: s.key, inDoubtSince: s.inDoubtSince, logger: b.execution.logger, counts: map[string]int{}}
+		inner := &stepScope{key: s.key, inDoubtSince: s.inDoubtSince, execution: b.execution, logger: b.execution.logger, counts: map[string]int{}}
 		b.open(s)
 		var watched watchedContext
 		b.try(ctx, func(ctx context.Context) {
@@ -88,6 +95,7 @@ func (c *watchedContext) Err() error {
 type stepScope struct {
 	key          string
 	inDoubtSince time.Time
+	execution    *execution
 	logger       *slog.Logger
 
 	mu     sync.Mutex
@@ -102,7 +110,7 @@ func (e *stepScope) stepContext(ctx context.Context) context.Context {
 // child returns the scope of a nested step or of a branch, which has its own
 // counts.
 func (e *stepScope) child(name string) *stepScope {
-	return &stepScope{key: innerKey(e.key, name, e.count(name)), inDoubtSince: e.inDoubtSince, logger: e.logger, counts: map[string]int{}}
+	return &stepScope{key: innerKey(e.key, name, e.count(name)), inDoubtSince: e.inDoubtSince, execution: e.execution, logger: e.logger, counts: map[string]int{}}
 }
 
 // count numbers the uses of each target apart, so that a call that only one
@@ -123,7 +131,21 @@ func (e *stepScope) Call(ctx context.Context, c *scope.Call) error {
 		return c.Err
 	}
 	target := methodTarget(c.Service, c.Object, c.Method)
-	return c.Send(ctx, cmp.Or(c.Key, innerKey(e.key, target, e.count(target))), e.inDoubtSince, c.Results).Err
+	key, since := cmp.Or(c.Key, innerKey(e.key, target, e.count(target))), e.inDoubtSince
+	for tries := 0; ; tries++ {
+		began := time.Now()
+		sent := e.execution.tryCall(ctx, c, key, since, c.Results)
+		if since.IsZero() && sent.MayHaveRun {
+			since = began
+		}
+		// After a cancellation fn can do nothing about a call in doubt, so that is seen through here.
+		if !sent.Transient || sent.Misconfigured || since.IsZero() || !cancelled(ctx) || givenUp(ctx) || e.execution.ctx.Err() != nil {
+			return sent.Err
+		}
+		if tries > 0 {
+			e.execution.sleepShielded(ctx, pauseAfter(tries-1, sent))
+		}
+	}
 }
 
 // Request implements [scope.Orchestration].

@@ -18,6 +18,7 @@ var alwaysDeclared = []callerr.Declaration{
 	{Name: "do.ErrReplayed", Sentinel: do.ErrReplayed},
 	{Name: "do.ErrKeyReused", Sentinel: do.ErrKeyReused},
 	{Name: "do.ErrOverloaded", Sentinel: do.ErrOverloaded},
+	{Name: "flow.ErrIDReused", Sentinel: ErrIDReused},
 }
 
 // A storedError is an error as the history stores it. An orchestrator only ever
@@ -39,6 +40,7 @@ type storedCallError struct {
 	Attempts int          `json:"attempts,omitzero"`
 	Code     string       `json:"code,omitzero"`
 	GaveUp   string       `json:"gaveUp,omitzero"`
+	Ticket   do.Ticket    `json:"ticket,omitzero"`
 	Cause    *storedError `json:"cause,omitzero"`
 	First    *storedError `json:"first,omitzero"`
 }
@@ -53,7 +55,7 @@ func storeError(err error, declared []callerr.Declaration) *storedError {
 		f.Call = &storedCallError{
 			Wrapped: err != error(e), //nolint:errorlint // asks whether it is that very error
 			Service: e.Service, Method: e.Method, Object: e.Object,
-			InDoubt: e.InDoubt, Attempts: e.Attempts, Code: e.Code, GaveUp: e.GaveUp,
+			InDoubt: e.InDoubt, Attempts: e.Attempts, Code: e.Code, GaveUp: e.GaveUp, Ticket: e.Ticket,
 			Cause: storeError(e.Cause, declared), First: storeError(e.First, declared),
 		}
 	}
@@ -67,7 +69,7 @@ func (f *storedError) restore(declared []callerr.Declaration) error {
 	if c := f.Call; c != nil {
 		e := &do.Error{
 			CallInfo: do.CallInfo{Service: c.Service, Method: c.Method, Object: c.Object},
-			InDoubt:  c.InDoubt, Attempts: c.Attempts, Code: c.Code, GaveUp: c.GaveUp,
+			InDoubt:  c.InDoubt, Attempts: c.Attempts, Code: c.Code, GaveUp: c.GaveUp, Ticket: c.Ticket,
 			Cause: c.Cause.restore(declared), First: c.First.restore(declared),
 		}
 		if !c.Wrapped {

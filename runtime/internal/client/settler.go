@@ -13,14 +13,19 @@ import (
 )
 
 // Settle finds out what became of the call to a method that a ticket names.
-func (cl *Stub) Settle(ctx context.Context, method, text string, results []any) (err error) {
+func (cl *Stub) Settle(ctx context.Context, method, text string, results []any) error {
+	_, _, err := cl.settle(ctx, method, text, results)
+	return err
+}
+
+// settle also returns the call's results as they came, and how the settle ended.
+func (cl *Stub) settle(ctx context.Context, method, text string, results []any) (reply []byte, e Ending, err error) {
 	s := scope.From(ctx)
 	ticket, bad := wire.ParseTicket(text)
 	if bad == nil {
 		bad = ticket.Bind(cl.service.Name, method, cl.object)
 	}
 	info := message.Target{Service: cl.service.Name, Method: method + wire.SettleSuffix, Object: ticket.Object}
-	var e Ending
 	ctx, done := cl.transport.config.OnCall.Begin(OutsideOrchestration(ctx, s), info)
 	defer func() { done(CallEnd{e, err}) }()
 
@@ -28,20 +33,20 @@ func (cl *Stub) Settle(ctx context.Context, method, text string, results []any) 
 	switch {
 	case m == nil:
 		bad = errNoSuchMethod
-	case s.Orchestration != nil:
+	case s.Replayed():
 		bad = ErrInOrchestration
 	}
 	if bad = errors.Join(cl.err, bad); bad != nil {
 		e = Unsent(bad)
 		e.InDoubt, e.Ticket = true, text
-		return cl.transport.config.NewError(info, e)
+		return nil, e, cl.transport.config.NewError(info, e)
 	}
 	p := m.Policy
 	p.MaxRetries = max(p.MaxRetries, policy.Default().MaxRetries) // a reason to send the call only once is none here
 	c := call{Stub: cl, settling: true, retry: RetryCall(s, info, cl.overrides.Over(p))}
 	c.first = message.Attempt{Target: info, Body: wire.SettleBody(&ticket), MaxReplyBytes: cl.transport.config.MaxReply}
 	e = cl.transport.Settle(ctx, info, c.retry, ticket, c.exchange)
-	return c.conclude(ctx, e, results)
+	return c.results, e, c.conclude(ctx, e, results)
 }
 
 // prepareRedo gives the call the key of its ticket, if it is a redo.

@@ -24,6 +24,9 @@ func (cl *Stub) step(ctx context.Context, s *scope.Scope, info message.Target, a
 	} else if handed.Body = c.first.Body; c.first.Chosen {
 		handed.Key = c.first.Key
 	}
+	if c.retry.Policy.UsesLedger() {
+		handed.Settle = c.settle
+	}
 	return s.Orchestration.Call(ctx, handed)
 }
 
@@ -59,6 +62,24 @@ func (c *stepCall) send(ctx context.Context, key string, inDoubtSince time.Time,
 		sent.Transient = e.Stop != "" || e.Code == "" || e.Code == wire.Overloaded || e.Code == wire.Unauthenticated
 	}
 	return sent
+}
+
+// settle implements [scope.Call.Settle]. A call that did not run fails as a cancelled one.
+func (c *stepCall) settle(ctx context.Context, key string, inDoubtSince time.Time, results []any) (sent scope.Sent, refused bool) {
+	ticket := NewTicket(&c.first, nil, Ending{})
+	ticket.Key, ticket.Chosen, ticket.Sent = key, true, inDoubtSince
+	var e Ending
+	sent.Reply, e, sent.Err = c.Stub.settle(OutsideOrchestration(ctx, scope.From(ctx)), c.first.Method, ticket.Encode(), results)
+	switch {
+	case e.Code == wire.NotRun:
+		return scope.Sent{Err: c.transport.config.NewError(c.first.Target, Unsent(context.Canceled))}, false
+	case e.Answered:
+		// If the results could not be read, the call's next try says so.
+		sent.MayHaveRun = true
+		return sent, sent.Err != nil && e.Code == ""
+	}
+	sent.MayHaveRun, sent.Transient = true, true
+	return sent, e.Code != "" && e.Code != wire.Unavailable && e.Code != wire.Overloaded
 }
 
 // OutsideOrchestration returns ctx, whose scope is s, without its run. What observers and

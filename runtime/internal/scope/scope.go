@@ -36,6 +36,10 @@ type Scope struct {
 	Orchestration Orchestration // set in an orchestrator
 }
 
+// Replayed reports whether the code is an orchestrator's own, and not inside a step,
+// which has a key.
+func (s *Scope) Replayed() bool { return s.Orchestration != nil && s.Key == "" }
+
 // A Turn is one call's hold on an object.
 type Turn struct {
 	Object string // as it appears in a chain
@@ -98,6 +102,10 @@ type Call struct {
 	// Send makes the attempts that the policy allows, and decodes into results.
 	// Each later use makes one more attempt.
 	Send func(ctx context.Context, key string, inDoubtSince time.Time, results []any) Sent
+	// Settle finds out what became of earlier sends, and makes sure that they cannot run
+	// later. It is nil if the method keeps no ledger. If the server will not or cannot
+	// tell, refused is set.
+	Settle func(ctx context.Context, key string, inDoubtSince time.Time, results []any) (sent Sent, refused bool)
 }
 
 // Sent is what came of one Send.
