@@ -3,6 +3,7 @@ package do
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/dogen/dogen/runtime/internal/server"
@@ -10,26 +11,15 @@ import (
 	"github.com/dogen/dogen/runtime/ledger"
 )
 
-// A MiddlewareOption configures [Middleware]. Every [HandlerOption] is one.
-type MiddlewareOption interface{ applyToMiddleware(*middleware.Config) }
-
-// ReplayResult makes a [Middleware] store each response, and answer a replay with
-// its status, headers and body, as replay=result does for a method. Set-Cookie,
-// hop-by-hop headers and trailers are not stored.
-func ReplayResult() MiddlewareOption { return replayResult{} }
-
-type replayResult struct{}
-
-func (replayResult) applyToMiddleware(c *middleware.Config) { c.Policy.ReplayResult = true }
-
 // Middleware makes a handler run at most once for each Idempotency-Key, as the
 // IETF draft of that header describes. An unsafe request without a key gets 400,
 // one whose key came with another payload 422, and a replay 409, unless
 // [ReplayResult] is given. Safe methods and [IdempotentRoutes] pass through, and
 // the safe ones without [WithCaller].
 //
-// The handler's context outlives the caller's connection, and has [Key] and
-// [Caller]. Middleware panics if the ledger is nil or an option is out of range.
+// The handler's context outlives the caller's connection, keeps its deadline, and has
+// [Key] and [Caller].
+// Middleware panics if the ledger is nil or an option is out of range.
 // For one that can be shut down, use [NewDeduplicator].
 func Middleware(l ledger.Ledger, opts ...MiddlewareOption) func(http.Handler) http.Handler {
 	return NewDeduplicator(l, opts...).Wrap
@@ -43,12 +33,15 @@ type Deduplicator struct {
 
 // NewDeduplicator takes the same arguments as [Middleware], and panics as it does.
 func NewDeduplicator(l ledger.Ledger, opts ...MiddlewareOption) *Deduplicator {
-	config := middleware.Config{Config: server.DefaultConfig()}
+	config := middleware.Config{Config: server.DefaultConfig(), Ledger: l}
 	for _, opt := range opts {
 		opt.applyToMiddleware(&config)
 	}
 	if l == nil {
 		config.Check(errors.New("the ledger is nil"))
+	}
+	if _, transacts := l.(ledger.Transactor); len(config.Transactional) > 0 && !transacts {
+		config.Check(fmt.Errorf("do.TransactionalRoutes needs transactions, and a %T has none; use the sqlite or postgres ledger", l))
 	}
 	if config.Err != nil {
 		panic("do.Middleware: " + config.Err.Error())

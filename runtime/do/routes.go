@@ -20,6 +20,8 @@ func IdempotentRoutes(patterns ...string) RouteOption { return routeOption(patte
 type routeOption []string
 
 func (o routeOption) applyToRoundTripper(c *httpclient.RoundTripperConfig) {
-	c.Check(c.Idempotent.Add(o))
+	c.Check(addRoutes("do.IdempotentRoutes", &c.Idempotent, o))
 }
-func (o routeOption) applyToMiddleware(c *middleware.Config) { c.Check(c.Idempotent.Add(o)) }
+func (o routeOption) applyToMiddleware(c *middleware.Config) {
+	c.Check(addRoutes("do.IdempotentRoutes", &c.Idempotent, o))
+}

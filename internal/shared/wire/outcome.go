@@ -33,6 +33,7 @@ func (o Outcome) Encode() []byte {
 	if len(o.Header) > 0 {
 		values := map[string][][]byte{}
 		for name, list := range o.Header {
+			values[name] = [][]byte{} // a header without values is one that is suppressed
 			for _, value := range list {
 				values[name] = append(values[name], []byte(value))
 			}
@@ -64,6 +65,7 @@ func DecodeOutcome(stored []byte) (Outcome, error) {
 		}
 		o.Header = http.Header{}
 		for name, list := range values {
+			o.Header[name] = nil
 			for _, value := range list {
 				o.Header[name] = append(o.Header[name], string(value))
 			}

@@ -114,11 +114,13 @@ func TestAgainstTheRelease(t *testing.T) {
 			source := newLedger(t)
 			d := deploy(t, released, today, source, true)
 			d.runCases(t, route{client: d.released, transport: "http", first: d.released, second: d.today})
+			d.runPayloads(t, route{first: d.released, second: d.today})
 			d.runFenceCases(t, source)
 		})
 		t.Run("rollback/"+store, func(t *testing.T) {
 			d := deploy(t, released, today, newLedger(t), false)
 			d.runCases(t, route{client: d.today, transport: "http", first: d.today, second: d.released})
+			d.runPayloads(t, route{first: d.today, second: d.released})
 		})
 	}
 }

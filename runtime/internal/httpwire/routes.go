@@ -20,7 +20,7 @@ func (rs *Routes) Add(patterns []string) (err error) {
 		func() {
 			defer func() {
 				if complaint := recover(); complaint != nil {
-					err = errors.Join(err, fmt.Errorf("do.IdempotentRoutes: %v", complaint))
+					err = errors.Join(err, fmt.Errorf("%v", complaint))
 				}
 			}()
 			mux := http.NewServeMux()
@@ -32,10 +32,10 @@ func (rs *Routes) Add(patterns []string) (err error) {
 }
 
 // Idempotent reports whether a request is safe, or has one of the routes.
-func (rs Routes) Idempotent(r *http.Request) bool {
-	if IsSafe(r.Method) {
-		return true
-	}
+func (rs Routes) Idempotent(r *http.Request) bool { return IsSafe(r.Method) || rs.Match(r) }
+
+// Match reports whether a request has one of the routes.
+func (rs Routes) Match(r *http.Request) bool {
 	for _, mux := range rs {
 		handler, _ := mux.Handler(r)
 		if _, ok := handler.(matched); ok {

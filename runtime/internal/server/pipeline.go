@@ -30,6 +30,10 @@ type Request struct {
 	// OwnKey is the key that the server takes from the arguments, if it does. It
 	// names the record, and the key that a stub sent is claimed beside it.
 	OwnKey string
+	// Meaning may be set by [Handler.Decode]; see [admit.Request].
+	Meaning ledger.Digest
+	// Until, unless zero, is a deadline that the server's own middleware has set.
+	Until time.Time
 	// Shared, if set, is passed on to the calls that user code makes.
 	Shared *retry.Shared
 	// Memory counts what the request and its reply take. The front end grows it before
@@ -218,7 +222,7 @@ func (s *Server) guard(ctx context.Context, r *Request) *wire.Problem {
 
 // admission returns what the admitter needs to know of the request.
 func (r *Request) admission(arrived time.Time, fingerprint ledger.Digest) admit.Request {
-	a := admit.Request{Policy: r.Policy, Arrived: arrived, Claim: ledger.Claim{
+	a := admit.Request{Policy: r.Policy, Arrived: arrived, Deadline: r.Until, Meaning: r.Meaning, Claim: ledger.Claim{
 		ID:          r.ctx.Scope.Record,
 		Fingerprint: fingerprint,
 		Chosen:      r.Chosen || r.Stamp.IsZero(),
@@ -228,8 +232,8 @@ func (r *Request) admission(arrived time.Time, fingerprint ledger.Digest) admit.
 	if caller := r.ctx.Scope.Caller; caller != "" && a.Claim.Chosen {
 		a.Claim.Caller = wire.Hash(caller)
 	}
-	if r.Deadline != 0 {
-		a.Deadline = arrived.Add(r.Deadline)
+	if callers := arrived.Add(r.Deadline); r.Deadline != 0 && (r.Until.IsZero() || callers.Before(r.Until)) {
+		a.Deadline = callers
 	}
 	return a
 }

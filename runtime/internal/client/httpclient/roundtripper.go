@@ -1,6 +1,7 @@
 package httpclient
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -63,13 +64,14 @@ type fetch struct {
 	redo         *wire.Ticket // set if the request is a redo
 	offHost      bool         // a redirect has left the host that the hook's headers are meant for
 	bodyTaken    bool
+	doubted      bool           // an earlier attempt may have run
 	response     *http.Response // the last attempt's, if the caller may get it
 }
 
 func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Response, err error) {
-	if request.Header[wire.HeaderStamp] != nil {
+	if request.Header[wire.HeaderStamp] != nil || isProxied(request) && request.Header[wire.HeaderSettle] != nil {
 		// This is an attempt of someone else's call, whose stamp and retries are theirs.
-		return rt.next.RoundTrip(request)
+		return rt.forward(request)
 	}
 	f := fetch{roundTripper: rt, request: request.WithContext(request.Context())}
 	f.request.Method, f.request.Host = cmp.Or(request.Method, http.MethodGet), cmp.Or(request.Host, request.URL.Host)
@@ -159,6 +161,9 @@ func (f *fetch) prepare(s *scope.Scope) (err error) {
 	return err
 }
 
+// isProxied reports whether a server is passing the request on. An [http.Client] refuses such a one.
+func isProxied(r *http.Request) bool { return r.RequestURI != "" }
+
 func hasBody(r *http.Request) bool { return r.Body != nil && r.Body != http.NoBody }
 
 func (f *fetch) discard() {
@@ -182,6 +187,7 @@ func (f *fetch) exchange(ctx context.Context, try retry.Try, header http.Header)
 	} else {
 		v = f.judge(response, &trip)
 	}
+	f.doubted = f.doubted || v.Kind == retry.Doubt
 	if v.Kind == retry.Doubt && !f.retryInDoubt || hasBody(f.request) && f.request.GetBody == nil {
 		v.Retry = false
 	}
@@ -244,6 +250,12 @@ func (f *fetch) judge(response *http.Response, trip *trip) client.Verdict {
 	}
 	if reply := (message.Reply{Status: response.StatusCode, Body: body}); reply.BlamesReplica() {
 		trip.refused(response)
+	}
+	// A proxy's caller gets the refusal itself, unless it would hide the proxy's own doubt.
+	if isProxied(f.request) && !f.doubted {
+		kept := *response
+		kept.Body = io.NopCloser(bytes.NewReader(body))
+		f.response = &kept
 	}
 	return client.JudgeProblem(p, wire.RetryAfter(response.Header), callerr.FromProblem(p, nil))
 }

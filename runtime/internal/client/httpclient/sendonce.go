@@ -6,12 +6,10 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/dogen/dogen/runtime/internal/client"
-	"github.com/dogen/dogen/runtime/internal/httpwire"
 )
 
 // sendOnce sends a plain request, and keeps net/http from sending it again. The
@@ -21,14 +19,10 @@ func (f *fetch) sendOnce(r *http.Request, trip *trip) (*http.Response, error) {
 	if limit := f.policy.AttemptTimeout; limit > 0 {
 		defer time.AfterFunc(limit, func() { cancel(client.AttemptTimedOut(f.policy)) }).Stop()
 	}
-	// A request with a body and no GetBody is never sent again. An empty body will
-	// do, but some servers refuse a GET that has one.
+	// net/http never sends a request again that has a body and no GetBody. An empty body
+	// would go out chunked, which routers take for one that they must decode.
 	if !hasBody(r) {
-		if httpwire.IsSafe(r.Method) {
-			ctx = refuseResend(ctx, cancel)
-		} else {
-			r.Body = io.NopCloser(strings.NewReader(""))
-		}
+		ctx = refuseResend(ctx, cancel)
 	}
 	traced, err := trip.begin(ctx, f.peers.get(f.next, r.URL))
 	if err != nil {
@@ -46,6 +40,29 @@ func (f *fetch) sendOnce(r *http.Request, trip *trip) (*http.Response, error) {
 		return nil, trip.failed(err)
 	}
 	trip.answered()
+	cancelWithBody(response, cancel)
+	return response, nil
+}
+
+// forward sends another caller's attempt as it is, and once.
+func (rt *roundTripper) forward(r *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	if !hasBody(r) {
+		ctx = refuseResend(ctx, cancel)
+	}
+	once := r.WithContext(ctx)
+	once.GetBody = nil
+	response, err := rt.next.RoundTrip(once)
+	if err != nil {
+		cancel(nil)
+		return nil, err
+	}
+	response.Request = r
+	cancelWithBody(response, cancel)
+	return response, nil
+}
+
+func cancelWithBody(response *http.Response, cancel context.CancelCauseFunc) {
 	body := cancelOnClose{response.Body, cancel}
 	if conn, ok := response.Body.(io.Writer); ok { // after 101 Switching Protocols
 		response.Body = struct {
@@ -55,7 +72,6 @@ func (f *fetch) sendOnce(r *http.Request, trip *trip) (*http.Response, error) {
 	} else if response.Body != nil {
 		response.Body = body
 	}
-	return response, nil
 }
 
 var errResend = errors.New("the connection broke after the request was written")

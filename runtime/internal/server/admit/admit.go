@@ -43,6 +43,7 @@ type Admitter struct {
 	inMemory bool // the ledger never blocks, so its calls need no timer
 	pending  pendingWrites
 	leases   leaseQueue
+	late     lateOutcomes
 }
 
 // New returns an admitter. The ledger may be nil if no policy uses it.
@@ -59,6 +60,8 @@ type Request struct {
 	Policy policy.Policy
 	// Claim lacks only the owner, the lease and whether to take over.
 	Claim ledger.Claim
+	// Meaning, unless zero, is the same for arrivals that differ only in their encoding.
+	Meaning ledger.Digest
 	// Sent, if set, is a second record that the arrival must own.
 	Sent     *SentKey
 	Arrived  time.Time
@@ -75,6 +78,8 @@ type Result struct {
 	Free       bool         // give the key back, and in a transaction undo everything
 	UndoWrites bool         // in a transaction, record the outcome and nothing else
 	Err        error        // what the method failed with, in which the store may see a conflict
+	// Late, if set, waits for an outcome that is written after user code has returned.
+	Late func() wire.Outcome
 }
 
 // A Decision is what to answer.
@@ -110,6 +115,9 @@ func (a *Admitter) Admit(conn context.Context, r *Request, run Invoke) (d Decisi
 		return Decision{Ran: true}
 	}
 
+	if d.Problem = a.noteMeaning(ctx, r); d.Problem != nil {
+		return d
+	}
 	c := r.Claim
 	c.Owner = rand.Uint64()
 	if r.Policy.ReplayResult {
@@ -123,6 +131,9 @@ func (a *Admitter) Admit(conn context.Context, r *Request, run Invoke) (d Decisi
 			record, err = a.runUnderBothKeys(ctx, r, c, run, &d)
 		} else {
 			record, err = a.runUnderClaim(ctx, r, c, run, &d)
+		}
+		if err == nil {
+			record, err = a.matchMeaning(ctx, r, record)
 		}
 		switch {
 		case d.Ran || d.Problem != nil:
@@ -158,7 +169,7 @@ func answer(c ledger.Claim, r ledger.Record) (*wire.Outcome, *wire.Problem) {
 	case isFence(r):
 		return nil, wire.FencedProblem()
 	case r.Fingerprint != c.Fingerprint && r.Fingerprint != ledger.Digest{}:
-		return nil, wire.NewProblem(wire.KeyReused, "the key was already used with other arguments")
+		return nil, keyReused()
 	case r.State == ledger.Running:
 		return nil, InProgress()
 	case r.State == ledger.Taken:
@@ -186,6 +197,7 @@ func (a *Admitter) runUnderClaim(ctx context.Context, r *Request, c ledger.Claim
 }
 
 func (a *Admitter) claimAndRun(ctx context.Context, c ledger.Claim, run Invoke, d *Decision) (ledger.Record, error) {
+	a.late.wait(ctx, c.ID)
 	began := time.Now()
 	record, err := a.claim(ctx, c)
 	d.Ledger += time.Since(began)
@@ -206,6 +218,10 @@ func (a *Admitter) claimAndRun(ctx context.Context, c ledger.Claim, run Invoke, 
 	}
 	result := run(ctx, nil)
 	if c.Lease == 0 && !result.Free {
+		return record, nil
+	}
+	if result.Late != nil {
+		a.finishLate(ctx, c, result.Late)
 		return record, nil
 	}
 	last := pendingWrite{claim: c, finish: !result.Free}

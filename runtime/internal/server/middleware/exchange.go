@@ -2,20 +2,17 @@ package middleware
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"io"
-	"maps"
+	"math"
 	"net/http"
 
 	"github.com/dogen/dogen/internal/shared/wire"
-	"github.com/dogen/dogen/runtime/internal/codec"
 	"github.com/dogen/dogen/runtime/internal/httpwire"
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/scope"
 	"github.com/dogen/dogen/runtime/internal/server"
 	"github.com/dogen/dogen/runtime/internal/server/admit"
-	"github.com/dogen/dogen/runtime/ledger"
 )
 
 // An exchange is the [server.Handler] of one request and its response.
@@ -27,6 +24,7 @@ type exchange struct {
 	badHeader error
 	read      bool
 	settling  bool
+	streaming bool
 	recorder  *recorder
 	failure   *wire.Problem // takes the place of the handler's response
 }
@@ -38,17 +36,20 @@ func (x *exchange) passThrough() {
 	if !httpwire.IsSafe(x.r.Method) {
 		var p *wire.Problem
 		if s, p = x.server.Bypass(x.r.Context(), &x.Request); p != nil {
-			httpwire.WriteReply(x.w, message.ProblemReply(p))
+			x.writeProblem(p)
 			return
 		}
 	}
 	x.w.Header()[wire.HeaderHandler] = httpwire.ValueOne
-	x.next.ServeHTTP(x.w, x.r.WithContext(scope.With(x.r.Context(), s)))
+	x.serveCopy(x.w, x.r.WithContext(scope.With(x.r.Context(), s)))
 }
 
 func (x *exchange) Read() (p *wire.Problem) {
 	if x.badHeader != nil {
 		return wire.BadRequestf("%v", x.badHeader)
+	}
+	if x.streaming {
+		return nil
 	}
 	x.Body, p = httpwire.ReadRequest(x.r, x.server.MaxRequest, &x.Memory)
 	switch x.read = p == nil; {
@@ -60,27 +61,6 @@ func (x *exchange) Read() (p *wire.Problem) {
 	return x.ReadSettle(x.Body)
 }
 
-func (x *exchange) Decode() (ledger.Digest, *wire.Problem) {
-	payload, r := x.Body, x.r
-	if len(payload) == 0 { // an outer handler may have read it, as CSRF checks do
-		if payload = []byte(r.PostForm.Encode()); r.MultipartForm != nil || len(payload) == 0 && r.ContentLength > 0 {
-			return ledger.Digest{}, wire.BadRequestf("the server read the body before do.Middleware could compare it")
-		}
-	}
-	return payloadFingerprint(r, payload), nil
-}
-
-// payloadFingerprint covers the query and the body: JSON as a dispatcher would,
-// and anything else byte for byte.
-func payloadFingerprint(r *http.Request, body []byte) ledger.Digest {
-	if httpwire.IsJSON(httpwire.First(r.Header, "Content-Type")) {
-		if canonical, err := codec.Fingerprint(body); err == nil {
-			return wire.Hash("json", r.URL.RawQuery, string(canonical[:]))
-		}
-	}
-	return wire.Hash("bytes", r.URL.RawQuery, string(body))
-}
-
 // Args is never called, since a middleware takes no guard.
 func (x *exchange) Args() map[string]any { return nil }
 
@@ -88,16 +68,37 @@ func (x *exchange) Invoke(ctx context.Context) (result admit.Result) {
 	defer func() {
 		// An abort is the one panic that net/http does not log.
 		if value := recover(); value == http.ErrAbortHandler { //nolint:errorlint // net/http compares it so
-			result = x.Failure(server.MethodPanicked(), false)
+			result = x.Failure(server.MethodPanicked(), x.Policy.Transactional)
 		} else if value != nil {
 			panic(value)
 		}
 	}()
-	inner := x.r.WithContext(ctx)
-	inner.Body = io.NopCloser(bytes.NewReader(x.Body))
-	x.next.ServeHTTP(x.recorder, inner)
-	return admit.Result{Outcome: x.recorder.outcome()}
+	if x.streaming {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(x.r.Context(), cancel)()
+	}
+	inner := x.r.WithContext(context.WithValue(ctx, claimant{}, x))
+	if !x.streaming && x.r.Body != http.NoBody {
+		inner.Body = io.NopCloser(bytes.NewReader(x.Body))
+	}
+	x.serveCopy(x.recorder, inner)
+
+	switch silent := x.recorder.status == 0; {
+	case x.Policy.Transactional:
+		return x.verdict(ctx)
+	case x.cutShort() || silent && bypassed(x.w):
+		return admit.Result{}
+	case silent && underEcho(x.w):
+		return admit.Result{Late: x.recorder.expectLate()}
+	}
+	x.recorder.end()
+	return admit.Result{Outcome: x.recorder.stored()}
 }
+
+// cutShort reports whether the handler may have stopped because its caller left.
+func (x *exchange) cutShort() bool { return x.streaming && x.r.Context().Err() != nil }
 
 func (x *exchange) Fail(p *wire.Problem) wire.Outcome {
 	x.failure = p
@@ -108,32 +109,59 @@ func (x *exchange) Fail(p *wire.Problem) wire.Outcome {
 	}
 }
 
-func (x *exchange) Reply(d admit.Decision) (status int, code string) {
-	if x.failure != nil {
-		if x.recorder.status != 0 {
+func (x *exchange) Reply(d admit.Decision) (code string) {
+	if d.Problem == nil {
+		d.Problem = x.failure
+	}
+	if d.Problem != nil && d.Ran {
+		if x.recorder.status != 0 && !x.recorder.hold {
 			panic(http.ErrAbortHandler) // half a response must not pass for a whole one
 		}
 		x.recorder.resetHeader()
-		d.Problem = x.failure
 	}
 	if !d.Ran && x.server.Draining() {
 		httpwire.AskToClose(x.w)
 	}
 	switch {
-	case !x.read:
+	case d.Problem != nil && !x.read:
 		x.Memory.Release() // what was read is garbage, and the caller may be slow to stop sending
-		httpwire.WriteRefusal(x.w, x.r, message.ProblemReply(d.Problem), x.server.MaxRequest)
-		return d.Problem.Status, d.Problem.Code
+		x.server.Challenge(x.w, d.Problem.Status)
+		httpwire.WriteRefusal(x.w, x.r, message.ProblemReply(d.Problem), x.unreadLimit())
+		return d.Problem.Code
 	case d.Problem != nil:
-		httpwire.WriteReply(x.w, message.ProblemReply(d.Problem))
-		return d.Problem.Status, d.Problem.Code
+		x.writeProblem(d.Problem)
+		return d.Problem.Code
 	case d.Replay != nil:
-		x.Memory.Add(len(d.Replay.Body))
-		maps.Copy(x.w.Header(), d.Replay.Header)
-		x.w.Header()[wire.HeaderReplayed] = httpwire.ValueTrue
-		x.w.WriteHeader(d.Replay.Status)
-		_, _ = x.w.Write(d.Replay.Body) // a caller that has left retries, or not
-		return d.Replay.Status, ""
+		x.replay(d.Replay)
+	case x.recorder.hold:
+		x.recorder.release()
 	}
-	return cmp.Or(x.recorder.status, http.StatusOK), ""
+	return ""
+}
+
+func (x *exchange) writeProblem(p *wire.Problem) {
+	x.server.Challenge(x.w, p.Status)
+	httpwire.WriteReply(x.w, message.ProblemReply(p))
+}
+
+func (x *exchange) replay(o *wire.Outcome) {
+	x.Memory.Add(len(o.Body))
+	x.w.Header()[wire.HeaderReplayed] = httpwire.ValueTrue
+	if x.read {
+		writeResponse(x.w, o)
+		return
+	}
+	length := len(o.Body)
+	if o.Header[flushedAt] != nil || o.Header["Trailer"] != nil {
+		length = -1
+	}
+	httpwire.AnswerUnread(x.w, x.r, length, x.unreadLimit(), func() { writeResponse(x.w, o) })
+}
+
+// unreadLimit is how much of a body to throw away, so that its sender gets to read the answer.
+func (x *exchange) unreadLimit() int {
+	if x.streaming {
+		return math.MaxInt
+	}
+	return x.server.MaxRequest
 }

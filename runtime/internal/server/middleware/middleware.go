@@ -11,42 +11,71 @@ import (
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/scope"
 	"github.com/dogen/dogen/runtime/internal/server"
+	"github.com/dogen/dogen/runtime/ledger"
 )
 
 // Config is a middleware's settings.
 type Config struct {
 	server.Config
-	Idempotent httpwire.Routes
-	Policy     policy.Policy
+	Ledger      ledger.Ledger
+	Policy      policy.Policy
+	Fingerprint func(r *http.Request, body []byte) ([]byte, error)
+
+	Idempotent, OptionalKey, Streaming, Transactional httpwire.Routes
 }
 
 // Wrap returns a handler that takes the requests for next through s.
 func Wrap(s *server.Server, config *Config, next http.Handler) http.Handler {
-	return &middleware{server: s, idempotent: config.Idempotent, policy: config.Policy, next: next}
+	return &middleware{server: s, config: config, next: next}
 }
 
 type middleware struct {
-	server     *server.Server
-	idempotent httpwire.Routes
-	policy     policy.Policy
-	next       http.Handler
+	server *server.Server
+	config *Config
+	next   http.Handler
 }
 
 func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &exchange{middleware: m, w: w, r: r}
 	x.badHeader = httpwire.ReadAttempt(&x.Attempt, r.Header)
 	x.Target, x.Observed = recordTarget(r), message.Target{Service: "http", Method: knownMethod(r.Method)}
-	x.Header, x.Policy, x.Shared = r.Header, m.policy, scope.From(r.Context()).Shared
-	if x.settling = r.Header[wire.HeaderSettle] != nil; x.settling {
-		x.Policy.Retryable = m.idempotent.Idempotent(r)
+	x.Header, x.Policy, x.Shared = r.Header, m.config.Policy, scope.From(r.Context()).Shared
+	x.Until, _ = r.Context().Deadline()
+
+	safe := httpwire.IsSafe(r.Method)
+	transactional := !safe && m.config.Transactional.Match(r)
+	idempotent := !transactional && m.config.Idempotent.Idempotent(r)
+	if transactional {
+		x.Policy.Transactional, x.Policy.ReplayResult = true, true
+	}
+	// A settle's key is "" in quotes, so no handler gets one even if a proxy drops Do-Settle.
+	key := httpwire.First(r.Header, wire.HeaderKey)
+	switch x.settling = r.Header[wire.HeaderSettle] != nil; {
+	case x.settling:
+		x.Policy.Retryable = idempotent
 		x.Observed.Method += wire.SettleSuffix
-	} else if m.idempotent.Idempotent(r) {
+	case !safe && x.serveNested():
+		return
+	case safe || idempotent && key != `""`:
 		x.passThrough()
 		return
+	case key == "" && x.badHeader == nil && (m.config.OptionalKey.Match(r) || m.config.Idempotent.Match(r)):
+		if !transactional {
+			x.passThrough()
+			return
+		}
+		x.Key = message.RandomKey() // its transaction needs a record
 	}
+	x.streaming = !x.settling && m.config.Streaming.Match(r)
 	x.Memory = m.server.Hold()
 	defer x.Memory.Release()
-	x.recorder = newRecorder(w, m.policy.ReplayResult, m.server.MaxStored)
+	x.recorder = &recorder{
+		w: w, conn: r.Context(), before: w.Header().Clone(), streaming: x.streaming,
+		keep: x.Policy.ReplayResult, room: m.server.MaxStored, maxStored: m.server.MaxStored,
+	}
+	if transactional {
+		x.recorder.hold, x.recorder.room = true, m.server.MaxReply
+	}
 	m.server.Serve(r.Context(), &x.Request, x)
 }
 
