@@ -109,7 +109,7 @@ func (x *exchange) Fail(p *wire.Problem) wire.Outcome {
 	}
 }
 
-func (x *exchange) Reply(d admit.Decision) (code string) {
+func (x *exchange) Reply(d admit.Decision) (status int, code string) {
 	if d.Problem == nil {
 		d.Problem = x.failure
 	}
@@ -127,16 +127,17 @@ func (x *exchange) Reply(d admit.Decision) (code string) {
 		x.Memory.Release() // what was read is garbage, and the caller may be slow to stop sending
 		x.server.Challenge(x.w, d.Problem.Status)
 		httpwire.WriteRefusal(x.w, x.r, message.ProblemReply(d.Problem), x.unreadLimit())
-		return d.Problem.Code
+		return d.Problem.Status, d.Problem.Code
 	case d.Problem != nil:
 		x.writeProblem(d.Problem)
-		return d.Problem.Code
+		return d.Problem.Status, d.Problem.Code
 	case d.Replay != nil:
 		x.replay(d.Replay)
+		return d.Replay.Status, ""
 	case x.recorder.hold:
 		x.recorder.release()
 	}
-	return ""
+	return cmp.Or(x.recorder.status, http.StatusOK), ""
 }
 
 func (x *exchange) writeProblem(p *wire.Problem) {
