@@ -22,6 +22,7 @@ type Config struct {
 	LabelKeys        bool
 	Origins          httpwire.Origins
 	HideErrors       bool
+	AuthChallenge    string
 	MaxStored        int
 	MaxInFlight      int
 	MaxInFlightBytes int
