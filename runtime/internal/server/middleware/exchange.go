@@ -2,10 +2,12 @@ package middleware
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"math"
 	"net/http"
+	"time"
 
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/httpwire"
@@ -152,14 +154,17 @@ func (x *exchange) replay(o *wire.Outcome) {
 		writeResponse(x.w, o)
 		return
 	}
-	length := len(o.Body)
-	if o.Header[flushedAt] != nil || o.Header["Trailer"] != nil {
-		length = -1
+	// Closing a connection with bytes unread resets it, and the caller would lose the replay.
+	if x.r.ProtoMajor == 1 && x.r.Header["Expect"] == nil && http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(skipTime)) == nil {
+		_, _ = io.Copy(io.Discard, x.r.Body) // an error means that the caller has stopped
 	}
-	httpwire.AnswerUnread(x.w, x.r, length, x.unreadLimit(), func() { writeResponse(x.w, o) })
+	writeResponse(x.w, o)
 }
 
-// unreadLimit is how much of a body to throw away, so that its sender gets to read the answer.
+// skipTime bounds the wait for the rest of an upload that is a replay.
+const skipTime = 10 * time.Second
+
+// unreadLimit is how much of a refused body to throw away, so that its sender gets to read the answer.
 func (x *exchange) unreadLimit() int {
 	if x.streaming {
 		return math.MaxInt
