@@ -37,8 +37,7 @@ func (a *Admitter) finishLate(ctx context.Context, c ledger.Claim, outcome func(
 	a.state.Add(1)
 	go func() {
 		defer a.Leave()
-		ctx, stop := a.keepLease(context.WithoutCancel(ctx), c)
-		defer stop()
+		defer a.keepLease(context.WithoutCancel(ctx), c).stop()
 		_ = a.writeOrKeepTrying(ctx, pendingWrite{claim: c, finish: true, outcome: a.stored(outcome())}) // the caller has its reply
 		a.late.recorded.Delete(c.ID)
 		a.late.count.Add(-1)
