@@ -2,13 +2,16 @@ package httpclient
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
 
+	"github.com/dogen/dogen/runtime/internal/callerr"
 	"github.com/dogen/dogen/runtime/internal/client"
 )
 
@@ -77,10 +80,14 @@ func cancelWithBody(response *http.Response, cancel context.CancelCauseFunc) {
 var errResend = errors.New("the connection broke after the request was written")
 
 // refuseResend cancels a request that net/http has written and is about to send
-// again. HTTP/2 then stops by itself. HTTP/1 would still write to an idle
-// connection, which is this request's alone, so that is closed.
+// again. HTTP/2 then stops by itself. HTTP/1 would still write to the connection,
+// which is this request's alone, so that is closed.
+//
+// net/http does not say why it sends again. But it keeps to an HTTP/2 connection only
+// after REFUSED_STREAM, which proves that the request was not processed.
 func refuseResend(ctx context.Context, cancel context.CancelCauseFunc) context.Context {
 	var written, multiplexed atomic.Bool
+	var first atomic.Pointer[net.Conn]
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		WroteHeaderField: func(name string, _ []string) {
 			written.Store(true)
@@ -89,13 +96,20 @@ func refuseResend(ctx context.Context, cancel context.CancelCauseFunc) context.C
 			}
 		},
 		GetConn: func(string) {
-			if written.Load() {
+			if written.Load() && !multiplexed.Load() {
 				cancel(errResend)
 			}
 		},
 		GotConn: func(info httptrace.GotConnInfo) {
-			if written.Load() {
-				if cancel(errResend); !multiplexed.Load() {
+			switch used := first.Load(); {
+			case !written.Load():
+				first.Store(&info.Conn)
+			case multiplexed.Load() && used != nil && sameConn(*used, info.Conn):
+				cancel(callerr.NotSent(errUnprocessed))
+			default:
+				cancel(errResend)
+				secure, ok := info.Conn.(*tls.Conn)
+				if !multiplexed.Load() || ok && secure.ConnectionState().NegotiatedProtocol != "h2" {
 					info.Conn.Close()
 				}
 			}
