@@ -160,7 +160,7 @@ func TestTheRoundTripperOwnsEverySend(t *testing.T) {
 			t.Run(method+" "+name, func(t *testing.T) {
 				url, streams := resetter(t, code)
 				class, want := do.ErrOutcomeUnknown, want
-				if name == "REFUSED_STREAM" && method != "GET" { // of a request without a body, net/http keeps the reason to itself
+				if name == "REFUSED_STREAM" {
 					class, want = do.ErrNotRun, 5
 				}
 				sendertest.WantClass(t, sendertest.Err(fetch(t.Context(), h2c(), method, url, nil)), class)

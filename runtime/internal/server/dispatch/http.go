@@ -25,6 +25,7 @@ func (d *Dispatcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 
 	c := d.newCall(a)
+	c.Until, _ = r.Context().Deadline()
 	defer c.Memory.Release()
 	c.readBody = func() ([]byte, *wire.Problem) {
 		if p := checkRequest(w, r, true, badHeader); p != nil {
@@ -33,6 +34,7 @@ func (d *Dispatcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return httpwire.ReadRequest(r, d.server.MaxRequest, &c.Memory)
 	}
 	d.server.Serve(r.Context(), &c.Request, c)
+	d.server.Challenge(w, c.reply.Status)
 	if d.server.Draining() {
 		httpwire.AskToClose(w)
 	}
