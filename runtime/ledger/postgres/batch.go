@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"math"
@@ -74,12 +75,23 @@ func (l *Ledger) update(ctx context.Context, term *failover.Term, fill func(*pgx
 }
 
 func (l *Ledger) withLedgerConn(ctx context.Context, f func(*pgx.Conn) error) error {
-	conn, err := l.ledgerDB.Conn(ctx)
+	conn, err := connect(ctx, l.ledgerDB)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	return withPgx(ctx, conn, f)
+}
+
+// connect takes a connection from db. A pool finds out that one of pgx's is closed only
+// when it hands that to the next in line, and gives up on the third. After a failover,
+// a crowd can meet more of them than that.
+func connect(ctx context.Context, db *sql.DB) (*sql.Conn, error) {
+	for {
+		if conn, err := db.Conn(ctx); !errors.Is(err, driver.ErrBadConn) {
+			return conn, err
+		}
+	}
 }
 
 // A brokenConnError is the failure of a connection that the pool believed to be

@@ -4,7 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"database/sql/driver"
+	"errors"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -206,4 +209,29 @@ func TestAdditionsAreCreatedWhereTheRoleMay(t *testing.T) {
 	storetest.Await(t, admin, "SELECT count(*) = 1 FROM dogen_lineage")
 	storetest.Exec(t, admin, postgres.Migration())
 	storetest.Want(t, open(t, app), storetest.NewClaim(), ledger.Yours) // it was granted nothing new
+}
+
+// Each operation closes the connection on which it finds the new server, and the pool
+// hands that connection to the next one that waits.
+func TestACrowdMeetsANewServer(t *testing.T) {
+	t.Parallel()
+	dsn := newDatabase(t)
+	l, admin := openDB(t, pool(t, dsn, 4)), pool(t, dsn, 1)
+	storetest.Exec(t, admin, "TRUNCATE dogen_records")
+	var crowd sync.WaitGroup
+	for i := range 64 {
+		crowd.Go(func() {
+			c := storetest.NewClaim()
+			c.Stamp = time.Time{}
+			claim := func() (ledger.Record, error) { return l.Claim(t.Context(), c) }
+			if i%8 == 0 {
+				claim = func() (ledger.Record, error) { return l.Transact(t.Context(), c, storetest.Commit) }
+			}
+			// On a slow machine, the end of the line may time out.
+			if record, err := claim(); errors.Is(err, driver.ErrBadConn) || err == nil && record.State != ledger.Yours {
+				t.Errorf("the claim is %v (error: %v), want it granted", record.State, err)
+			}
+		})
+	}
+	crowd.Wait()
 }

@@ -30,7 +30,7 @@ var additions = sqlstore.Additions{lineageTable, labelColumn}
 
 // prepare checks the driver and the tables, and creates what is missing.
 func (l *Ledger) prepare(ctx context.Context) error {
-	conn, err := l.ledgerDB.Conn(ctx)
+	conn, err := connect(ctx, l.ledgerDB)
 	if err != nil {
 		return err
 	}

@@ -146,7 +146,7 @@ func (t *transaction) end() {
 // open takes a connection and begins. database/sql is not given ctx, because at its
 // end it would roll back from another goroutine, while the method may be using pgx.
 func (t *transaction) open(ctx context.Context) (err error) {
-	if t.conn, err = t.ledger.db.Conn(ctx); err != nil {
+	if t.conn, err = connect(ctx, t.ledger.db); err != nil {
 		return err
 	}
 	if err := withPgx(ctx, t.conn, func(c *pgx.Conn) error {
