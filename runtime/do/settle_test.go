@@ -55,6 +55,10 @@ func (d *desk) Send(ctx context.Context, a *do.Attempt) (*do.Reply, error) {
 	if fault == dotest.LoseReply {
 		return nil, errBroken
 	}
+	now := func(skew time.Duration) []byte {
+		return fmt.Appendf(nil, `"now":%d`, time.Now().Add(-skew).UnixMicro())
+	}
+	reply.Body = bytes.Replace(reply.Body, now(0), now(d.skew), 1)
 	return reply, nil
 }
 
@@ -161,15 +165,19 @@ func TestSettle(t *testing.T) {
 	bubble(t, "corrects the slow clock of a ticket that was made", func(t *testing.T) {
 		d := newDesk(t, ledger.NewMemory())
 		time.Sleep(time.Minute)
-		settler := probe.NewProbeSettler(do.NewTransport(senderFunc(func(ctx context.Context, a *do.Attempt) (*do.Reply, error) {
-			sent := *a
-			sent.Stamp = a.Stamp.Add(-time.Hour)
-			reply := d.server.Serve(ctx, &sent)
-			now := fmt.Appendf(nil, `"now":%d`, time.Now().UnixMicro())
-			reply.Body = bytes.Replace(reply.Body, now, fmt.Appendf(nil, `"now":%d`, time.Now().Add(time.Hour).UnixMicro()), 1)
-			return reply, nil
-		})))
-		sendertest.WantClass(t, sendertest.Err(settler.Stored(t.Context(), do.NewTicket("k", time.Now()))), do.ErrNotRun)
+		d.skew = -time.Hour
+		d.wantSettled(do.NewTicket("k", time.Now()), do.ErrNotRun)
+	})
+	bubble(t, "takes no time in the future for proof about a forgotten call", func(t *testing.T) {
+		d := newDesk(t, ledger.NewMemory())
+		d.unknown(do.WithKey(t.Context(), "k"), dotest.LoseReply, d.stub.Stored)
+		wrong := do.NewTicket("k", time.Now().Add(26*time.Hour))
+		sendertest.Want(t, 1)(d.settler.Stored(t.Context(), wrong))
+		time.Sleep(25 * time.Hour)
+		d.wantSettled(wrong, do.ErrOutcomeUnknown, do.ErrForgotten)
+		d.wantRefusal(wrong, "in the future")
+		d.wantSettled(do.NewTicket("k", time.Now()), do.ErrNotRun)
+		d.wantRefusal(wrong, "in the future") // nor the fence of a later call
 	})
 	bubble(t, "that fails says nothing about its call", func(t *testing.T) {
 		link, _ := linkTo(new(probe.Impl))

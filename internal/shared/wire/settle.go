@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,14 +44,9 @@ func SettleBody(t *Ticket) []byte {
 	return body
 }
 
-// ParseSettleBody returns the ticket that the body of a settle stands for.
-func ParseSettleBody(body []byte) (t Ticket, err error) {
-	var r SettleRequest
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))))
-	decoder.DisallowUnknownFields()
-	switch err = decoder.Decode(&r); {
-	case err != nil:
-		return t, fmt.Errorf("the body of a settle cannot be read: %w", err)
+// Parse returns the ticket that r stands for.
+func (r *SettleRequest) Parse() (t Ticket, err error) {
+	switch {
 	case r.Redo < 0 || r.Redo > MaxRedos:
 		return t, fmt.Errorf(`"redo" must be from 0 to %d`, MaxRedos)
 	case r.Ticket != "" && r.Key == "" && r.Since.IsZero() && r.Redo == 0:

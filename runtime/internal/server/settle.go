@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/wire"
+	"github.com/dogen/dogen/runtime/internal/codec"
 	"github.com/dogen/dogen/runtime/internal/server/admit"
 )
 
@@ -13,7 +14,7 @@ import (
 // it from [Handler.Read], once r has its target. The pipeline then calls only Args,
 // to learn whether the method has parameters, and Reply.
 func (r *Request) ReadSettle(body []byte) *wire.Problem {
-	t, err := wire.ParseSettleBody(body)
+	t, err := codec.DecodeSettle(body)
 	if err == nil {
 		err = t.Bind(r.Service, r.Method, r.Object)
 	}
@@ -41,6 +42,7 @@ func (s *Server) settle(ctx context.Context, r *Request, arrived time.Time) admi
 	a := r.admission(arrived, r.ticket.Fingerprint)
 	return s.admitter.Settle(ctx, &admit.Settlement{
 		Claim: a.Claim, Redo: r.ticket.Redo, Retryable: r.Policy.Retryable, Arrived: arrived, Deadline: a.Deadline,
+		Estimated: r.ticket.Stamp.IsZero(),
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/dogen/dogen/internal/shared/retry"
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/client"
+	"github.com/dogen/dogen/runtime/internal/codec"
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/scope"
 )
@@ -81,7 +82,7 @@ func (f *fetch) settledTicket(s *scope.Scope) (t wire.Ticket, err error) {
 	defer body.Close()
 	document, err := io.ReadAll(body)
 	if err == nil {
-		t, err = wire.ParseSettleBody(document)
+		t, err = codec.DecodeSettle(document)
 	}
 	if err != nil {
 		return t, err

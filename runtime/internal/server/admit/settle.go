@@ -35,6 +35,9 @@ const maxSettleWait = 20 * time.Second
 type Settlement struct {
 	// Claim has the ID, kind, stamp and age of the call, and its fingerprint if that is known.
 	Claim ledger.Claim
+	// Estimated says that the stamp is the caller's word for when the call began, and
+	// not one that an attempt carried.
+	Estimated bool
 	// Redo is the last redo that may have been sent.
 	Redo int
 	// Retryable says that attempts may run without a record, so a fence would prove nothing.
@@ -76,7 +79,7 @@ func (a *Admitter) findOrFence(ctx context.Context, s *Settlement) (last ledger.
 		c.Age += time.Since(s.Arrived)
 		var record ledger.Record
 		if n <= s.Redo && !s.Retryable {
-			record, err = a.fence(ctx, c)
+			record, err = a.fence(ctx, c, s.Estimated)
 		} else {
 			record, err = a.look(ctx, c.ID)
 		}
@@ -108,18 +111,24 @@ func redoClaim(c ledger.Claim, n int) ledger.Claim {
 }
 
 // fence claims c's record as a fence. A fence that it returns vouches for c's call.
-func (a *Admitter) fence(ctx context.Context, c ledger.Claim) (ledger.Record, error) {
+// An estimated stamp that lies in the future is wrong, and hides how old the call is,
+// so it stays stale.
+func (a *Admitter) fence(ctx context.Context, c ledger.Claim, estimated bool) (ledger.Record, error) {
+	claim := a.claimForGood
+	if estimated {
+		claim = a.ask
+	}
 	copy(c.Fingerprint[:], ledger.FencePrefix)
 	binary.BigEndian.PutUint64(c.Fingerprint[len(ledger.FencePrefix):], uint64(c.Stamp.UnixMicro()))
 	c.Owner = rand.Uint64()
-	record, err := a.claimForGood(ctx, c)
+	record, err := claim(ctx, c)
 	if err != nil || !isFence(record) || !c.Chosen || record.Fingerprint == c.Fingerprint {
 		return record, err
 	}
 	// This fence was stored for another call with the same chosen key. The ledger may
 	// have forgotten ours before that, which a claim on an unused record will show.
 	crand.Read(c.ID[:])
-	trial, err := a.claimForGood(ctx, c)
+	trial, err := claim(ctx, c)
 	if err != nil || trial.State == ledger.Stale {
 		return trial, err
 	}
@@ -173,6 +182,9 @@ func (s *Settlement) answer(r ledger.Record, n int) (*wire.Outcome, *wire.Proble
 		return nil, Retryable()
 	case r.State == ledger.Stale:
 		p := unknown(wire.ReasonForgotten, "the ledger may have forgotten the call, which is no newer than its horizon")
+		if s.Estimated && isAhead(s.Claim, r) {
+			p.Detail = "the ledger may have forgotten the call, and the time given for it is in the future; check the clock and the time zone"
+		}
 		p.Now = r.Now.UnixMicro()
 		return nil, p
 	case isFence(r):
