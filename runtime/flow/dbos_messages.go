@@ -9,7 +9,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 )
@@ -128,7 +127,7 @@ func (b *backend) compact(ctx context.Context, o ownership, position int, read [
 	}
 	defer tx.Rollback() //nolint:errcheck // it fails after the commit
 	ours, err := changed(tx.ExecContext(ctx, b.qualify(`
-		UPDATE @workflow_status SET status = 'ENQUEUED', queue_name = COALESCE(queue_name, '_dbos_internal_queue'),
+		UPDATE @workflow_status SET status = 'ENQUEUED', queue_name = '`+queuePrefix+`' || name,
 			owner_xid = NULL, started_at_epoch_ms = NULL, recovery_attempts = 0
 		WHERE workflow_uuid = $1 AND owner_xid = $2 AND status = 'PENDING'`), o.run, o.token))
 	if !ours {
@@ -217,7 +216,7 @@ func (b *backend) listen(ctx context.Context, announce func(run string)) error {
 	conn := pooled.Hijack()
 	defer conn.Close(ctx)
 	if _, err := conn.Exec(ctx, "LISTEN dbos_notifications_channel"); err != nil {
-		return fmt.Errorf("listening: %w", err)
+		return err
 	}
 	for {
 		n, err := conn.WaitForNotification(ctx)

@@ -12,6 +12,10 @@
 // method should be retryable or have replay=result, since a call that was in
 // flight during a crash is sent again.
 //
+// A run can [Wait] for an [Engine.Signal], be ended by [Engine.Cancel], take the
+// [First] of several branches, start a child with [Orchestrator.Call], and
+// [ContinueAsNew].
+//
 // When a run cannot go on (the engine is closing, or the code no longer matches
 // the history), the step that finds out does not return. It ends its goroutine
 // with [runtime.Goexit], which recover does not stop.

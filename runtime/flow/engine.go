@@ -101,6 +101,7 @@ func (e *Engine) launch(orchestrators []string) error {
 	}
 	e.keeper.Store(k)
 	e.busy.Go(k.run)
+	e.busy.Go(func() { e.backend.watchMessages(e.ctx, e.announce) })
 	if e.retention > 0 {
 		e.busy.Go(e.deleteOldRuns)
 	}

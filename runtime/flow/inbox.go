@@ -52,7 +52,6 @@ func (in *inbox) open(h *history) error {
 	maps.Copy(in.read, h.read)
 	in.mu.Unlock()
 	r := in.execution
-	r.engine.watchMessages()
 	return r.persist("reading messages", func() error { return in.load(true) })
 }
 
@@ -131,22 +130,6 @@ func (in *inbox) readIDs() []string {
 	defer in.mu.Unlock()
 	return slices.Collect(maps.Keys(in.read))
 }
-
-// watchMessages starts the engine's one watch for new messages, unless it is running.
-func (e *Engine) watchMessages() {
-	if _, running := watching.LoadOrStore(e, true); running {
-		return
-	}
-	go func() {
-		defer watching.Delete(e)
-		if e.enter() {
-			defer e.busy.Done()
-			e.backend.watchMessages(e.ctx, e.announce)
-		}
-	}()
-}
-
-var watching sync.Map // of *Engine
 
 // announce has a run load its new messages, if this process is executing it.
 func (e *Engine) announce(id string) {

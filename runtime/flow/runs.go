@@ -137,8 +137,8 @@ type Entry struct {
 	// Step is its place: "4" is the fourth step, and if that is an [All], "4.2.1"
 	// is the first step of its second branch.
 	Step string
-	// Name is a method such as "cart.Cart.Add", or "flow.Sleep", "flow.All", or
-	// "flow.Step" and its name.
+	// Name is a method such as "cart.Cart.Add", or a function such as "flow.Sleep".
+	// "flow.Step", "flow.Wait" and "flow.Call" are followed by their names.
 	Name string
 	// Key is the idempotency key of a call or a [Step].
 	Key string
@@ -151,7 +151,9 @@ type Entry struct {
 	Error string
 }
 
-// History returns a run's steps, in the order in which they began.
+// History returns a run's steps, in the order in which they began. After [ContinueAsNew]
+// they are those of the latest round. Then come entries with no Step, for each signal
+// that has not been read and for a request to cancel.
 func (e *Engine) History(ctx context.Context, id string) (entries []Entry, err error) {
 	err = e.manage(ctx, id, func(ctx context.Context, _ Status) error {
 		texts, err := e.backend.records(ctx, id)
@@ -171,7 +173,9 @@ func (e *Engine) History(ctx context.Context, id string) (entries []Entry, err e
 		for _, s := range h.order {
 			entries = append(entries, s.entry())
 		}
-		return nil
+		messages, err := e.backend.messages(ctx, id, true)
+		entries = append(entries, h.unreadEntries(messages)...)
+		return err
 	})
 	return entries, err
 }

@@ -131,6 +131,9 @@ func TestATimeoutIsRecorded(t *testing.T) {
 	r.signal("word", "late")
 	r.deploy(fn)
 	r.wantResult("true")
+	if last := r.history()[2]; last.Name != "unread signal word" || string(last.Result) != `{"result":"late"}` {
+		t.Errorf("the history ends with %+v", last)
+	}
 }
 
 func TestContinueAsNewKeepsSignalsAndTheirKeys(t *testing.T) {

@@ -28,6 +28,7 @@ type storedError struct {
 	Text    string           `json:"text"`
 	Matches []wire.Declared  `json:"matches,omitzero"`
 	Call    *storedCallError `json:"call,omitzero"`
+	Ticket  do.Ticket        `json:"ticket,omitzero"` // of a method's own error
 }
 
 // A storedCallError is the stored form of a [do.Error].
@@ -58,6 +59,8 @@ func storeError(err error, declared []callerr.Declaration) *storedError {
 			InDoubt: e.InDoubt, Attempts: e.Attempts, Code: e.Code, GaveUp: e.GaveUp, Ticket: e.Ticket,
 			Cause: storeError(e.Cause, declared), First: storeError(e.First, declared),
 		}
+	} else {
+		f.Ticket = do.TicketOf(err)
 	}
 	return f
 }
@@ -77,5 +80,9 @@ func (f *storedError) restore(declared []callerr.Declaration) error {
 		}
 		return callerr.Restore(f.Text, f.Matches, declared, e)
 	}
-	return callerr.Restore(f.Text, f.Matches, declared)
+	err := callerr.Restore(f.Text, f.Matches, declared)
+	if f.Ticket != "" {
+		return callerr.WithTicket(err, string(f.Ticket))
+	}
+	return err
 }
