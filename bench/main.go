@@ -4,7 +4,7 @@
 //	go run .
 //
 // Arguments choose parts: small, order and large, which together are calls; then
-// codec, ledgers, memory, overload and generator. The flag -only chooses contestants:
+// codec, streams, ledgers, memory, overload and generator. The flag -only chooses contestants:
 //
 //	go run . -only socket,grpc -rounds 3 order
 //
@@ -36,6 +36,10 @@ func main() {
 		serveOverloaded(limit)
 		return
 	}
+	if os.Getenv(streamsEnv) != "" {
+		streamsProcess(os.Getenv(streamsEnv))
+		return
+	}
 	var r report
 	flag.IntVar(&r.rounds, "rounds", 9, "rounds to take the median of; the small call gets three times as many")
 	flag.DurationVar(&r.span, "span", 100*time.Millisecond, "how long one contestant runs in one round")
@@ -44,11 +48,11 @@ func main() {
 	parts := map[string]func(){
 		"calls": func() { r.calls(small, order, large) },
 		"small": func() { r.calls(small) }, "order": func() { r.calls(order) }, "large": func() { r.calls(large) },
-		"codec": r.codec, "ledgers": r.ledgers, "memory": r.memory, "overload": r.overload, "generator": r.generator,
+		"codec": r.codec, "streams": r.streams, "ledgers": r.ledgers, "memory": r.memory, "overload": r.overload, "generator": r.generator,
 	}
 	chosen := flag.Args()
 	if len(chosen) == 0 {
-		chosen = []string{"calls", "codec", "ledgers", "memory", "overload", "generator"}
+		chosen = []string{"calls", "codec", "streams", "ledgers", "memory", "overload", "generator"}
 	}
 	if r.rounds < 1 || r.span <= 0 || slices.ContainsFunc(chosen, func(name string) bool { return parts[name] == nil }) {
 		fmt.Fprintf(os.Stderr, "bench: -rounds and -span must be above 0, and the parts are %v\n", slices.Sorted(maps.Keys(parts)))

@@ -52,13 +52,13 @@ func (u *unit) method(iface *model.Interface, fn *types.Func, resolved inherit.M
 	}
 	for i, wireName := range inherit.WireNames(names) {
 		value := model.Value{Name: names[i], WireName: wireName, Type: params[i].Type(), Pos: u.fset.Position(u.within(params[i].Pos(), pos))}
-		value.Stream = isNamed(value.Type, "io", "Reader")
+		value.Stream = model.IsUpload(value.Type)
 		m.Params = append(m.Params, value)
 		u.checkValue(iface, params[i], value, pos, fmt.Sprintf("%s: parameter %s", m.Name, wireName))
 	}
 	for i, v := range results {
 		value := model.Value{Name: nameOf(v), WireName: wire.ResultName(i - countStreams(m.Results)), Type: v.Type(), Pos: u.fset.Position(u.within(v.Pos(), pos))}
-		if value.Item, value.Stream = resultStream(value.Type); value.Stream {
+		if value.Item, value.Stream = model.ResultStream(value.Type); value.Stream {
 			value.WireName = "stream"
 		}
 		m.Results = append(m.Results, value)
@@ -87,7 +87,7 @@ func (u *unit) checkValue(iface *model.Interface, v *types.Var, value model.Valu
 	}
 }
 
-func isContext(t types.Type) bool { return isNamed(t, "context", "Context") }
+func isContext(t types.Type) bool { return model.IsNamed(t, "context", "Context") }
 
 // nameOf returns the name that the source gives v. Export data makes up names
 // such as ~r0 for those that have none.

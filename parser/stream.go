@@ -2,27 +2,9 @@ package parser
 
 import (
 	"go/token"
-	"go/types"
 
 	"github.com/dogen/dogen/internal/gen/model"
 )
-
-// isNamed reports whether t is the named type of a package, or an instance of it.
-func isNamed(t types.Type, path, name string) bool {
-	named, ok := types.Unalias(t).(*types.Named)
-	return ok && named.Obj().Name() == name && named.Obj().Pkg() != nil && named.Obj().Pkg().Path() == path
-}
-
-// resultStream reports whether a result is a stream, and returns the type of its items, if
-// it is not one of bytes.
-func resultStream(t types.Type) (item types.Type, ok bool) {
-	if isNamed(t, "iter", "Seq2") {
-		if args := types.Unalias(t).(*types.Named).TypeArgs(); args.Len() == 2 && types.Identical(args.At(1), errorType) {
-			return args.At(0), true
-		}
-	}
-	return nil, isNamed(t, "io", "ReadCloser")
-}
 
 // checkStreams checks what a method may not have beside a stream.
 func (u *unit) checkStreams(m *model.Method, pos token.Pos) {

@@ -41,6 +41,9 @@ func (c *checker) checkStep(name string, s site) {
 	case s.detached:
 		c.findf(s.pos, "context", "orchestrator %s calls %v on a context that is not the run's, so its history does not record that and every replay "+
 			"does it again; pass the orchestrator's context, or context.WithoutCancel of it", name, s.send)
+	case s.Kind == stubCall && s.Method.Streams:
+		c.findf(s.pos, "step", "orchestrator %s calls %v, which has a stream that its history cannot hold; "+
+			"make the call, and use the stream, inside flow.Step", name, s.send)
 	case s.Kind == stubCall && !s.Method.Policy.Retryable && !s.Method.Policy.ReplayResult:
 		c.findf(s.pos, "step", "orchestrator %s calls %v, which is neither retryable nor replay=result, so after a crash "+
 			"during this step its outcome is lost; give %s //do:retry replay=result, or //do:retryable if it is idempotent", name, s.send, s.Method.Name)

@@ -25,6 +25,7 @@ func (*serviceFact) String() string { return "service" }
 type method struct {
 	Service, Name string
 	Policy        policy.Policy
+	Streams       bool
 
 	// With //do:key, which argument holds the key, counting the context as 0.
 	KeyParam  int
@@ -72,6 +73,9 @@ func (c *checker) exportServices() {
 		var methods []method
 		for _, m := range iface.Methods {
 			known := method{Service: c.Pkg.Name() + "." + name, Name: m.Name, Policy: m.Policy.Policy}
+			if fn, _, _ := types.LookupFieldOrMethod(obj.Type(), false, c.Pkg, m.Name); fn != nil {
+				known.Streams = model.HasStream(fn.Type().(*types.Signature))
+			}
 			if m.Key != nil {
 				known.KeyParam, known.KeyFields = 1+m.Key.Param, m.Key.Fields
 			}

@@ -76,7 +76,7 @@ func (b *uploadBody) fill() error {
 	}
 	b.mu.Lock()
 	if b.pump == nil && b.ctx.Err() == nil {
-		b.pump = stream.Start(b.ctx, stream.Bytes(b.src, b.limit, true))
+		b.pump = stream.Start(b.ctx, stream.Bytes(b.src, b.limit, stream.UploadChunk, true))
 	}
 	b.mu.Unlock()
 	if b.pump == nil {
@@ -108,20 +108,6 @@ func (b *uploadBody) Read(p []byte) (int, error) {
 	n := copy(p, b.unread)
 	b.unread = b.unread[n:]
 	return n, nil
-}
-
-// WriteTo spares HTTP/1 a copy of every byte.
-func (b *uploadBody) WriteTo(w io.Writer) (total int64, _ error) {
-	for !b.ended || len(b.unread) > 0 {
-		if err := b.fill(); err != nil {
-			return total, err
-		}
-		n, err := w.Write(b.unread)
-		if total, b.unread = total+int64(n), b.unread[n:]; err != nil {
-			return total, err
-		}
-	}
-	return total, nil
 }
 
 func (b *uploadBody) Close() error {

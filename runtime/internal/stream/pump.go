@@ -19,12 +19,12 @@ const (
 	// before it is taken to be blocked.
 	readGrace = 100 * time.Millisecond
 
-	// A buffer doubles between these sizes whenever a read fills it.
-	minChunk = 4 << 10
-	maxChunk = 64 << 10
-
-	// BufferBytes is the most that [Bytes] holds.
-	BufferBytes = 2 * maxChunk
+	// A buffer doubles from minChunk whenever a read fills it. A server has many streams, so
+	// its buffers stay smaller. The sizes include a frame's line, so that net/http, which
+	// copies 32 KiB at a time, is left no remainder to write by itself.
+	minChunk    = 4 << 10
+	ResultChunk = 64 << 10
+	UploadChunk = 512 << 10
 )
 
 // EndFrame is the last frame of a whole stream.
@@ -39,20 +39,21 @@ func ErrorFrame(p *wire.Problem) []byte {
 // is in use until the next emit has returned. It returns nil if the stream is whole.
 type Producer func(emit func([]byte) bool) error
 
-// Bytes returns the producer of what src holds, which may be up to limit bytes.
-func Bytes(src io.Reader, limit int64, framed bool) Producer {
-	const room = len(`{"bytes":65536}` + "\n")
+// Bytes returns the producer of what src holds, which may be up to limit bytes. It has
+// two buffers, which grow to maxChunk.
+func Bytes(src io.Reader, limit int64, maxChunk int, framed bool) Producer {
+	const room = len(`{"bytes":524288}` + "\n")
 	return func(emit func([]byte) bool) error {
 		var buf, inUse []byte
 		for size, total := minChunk, int64(0); ; {
-			if len(buf) < room+size {
-				buf = make([]byte, room+size)
+			if len(buf) < size {
+				buf = make([]byte, size)
 			}
 			n, err := src.Read(buf[room:])
 			if total += int64(n); total > limit {
 				return TooLargeError(limit)
 			}
-			if n == size {
+			if room+n == size {
 				size = min(2*size, maxChunk)
 			}
 			var piece []byte

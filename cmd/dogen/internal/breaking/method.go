@@ -16,6 +16,9 @@ type method struct {
 }
 
 func (m *method) compare() {
+	if !m.streams() {
+		return // no call gets as far as the rest
+	}
 	m.params()
 	m.results()
 	m.key()

@@ -33,6 +33,9 @@ type Method struct {
 	Key       string    `json:"key,omitempty"`
 	Replay    Replay    `json:"replayGets"`
 	WorstCase WorstCase `json:"worstCase"`
+	// StreamIn is "bytes" for an upload. StreamOut is "bytes" or "items" for a result stream.
+	StreamIn  string `json:"streamIn,omitempty"`
+	StreamOut string `json:"streamOut,omitempty"`
 }
 
 // A Policy has each setting under the name that directives give it.
@@ -78,14 +81,30 @@ func New(program *model.Program, shorten func(string) string) Report {
 			for _, iface := range file.Interfaces {
 				s := Service{Name: pkg.Name + "." + iface.Name, Package: pkg.Path, WireName: iface.WireName, At: at(iface.Pos), Methods: []Method{}}
 				for _, m := range iface.Methods {
-					p := m.Policy
-					s.Methods = append(s.Methods, Method{m.Name, policyOf(p, at), m.Key, replayOf(p.Policy), worstCase(p.Policy)})
+					p, worst := m.Policy, worstCase(m.Policy.Policy)
+					if m.Streams() { // the attemptTimeout does not bound a stream
+						worst.Total = Never
+					}
+					s.Methods = append(s.Methods, Method{
+						m.Name, policyOf(p, at), m.Key, replayOf(p.Policy), worst,
+						streamOf(m.Params, m.StreamIn()), streamOf(m.Results, m.StreamOut()),
+					})
 				}
 				r.Services = append(r.Services, s)
 			}
 		}
 	}
 	return r
+}
+
+func streamOf(values []model.Value, i int) string {
+	switch {
+	case i < 0:
+		return ""
+	case values[i].Item != nil:
+		return "items"
+	}
+	return "bytes"
 }
 
 func policyOf(p model.Policy, at func(token.Position) string) Policy {

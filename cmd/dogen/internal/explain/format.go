@@ -65,6 +65,10 @@ func (s Service) Policies() [][]string {
 // Consequences returns the table of replays and worst cases, with its heading.
 func (s Service) Consequences() [][]string {
 	rows := [][]string{{"method", "key", "running", "finished", "died", "sends", "pauses", "last retry", "whole call"}}
+	showStreams := slices.ContainsFunc(s.Methods, func(m Method) bool { return m.StreamIn != "" || m.StreamOut != "" })
+	if showStreams {
+		rows[0] = append(rows[0], "streams")
+	}
 	for _, m := range s.Methods {
 		w := m.WorstCase
 		sends, lastRetry, total := strconv.Itoa(w.Sends), "by "+w.LastRetry.String(), w.Total.String()
@@ -78,8 +82,23 @@ func (s Service) Consequences() [][]string {
 			total = "no limit"
 		}
 		rows = append(rows, []string{m.Name, cmp.Or(m.Key, "random"), m.Replay.Running, m.Replay.Finished, m.Replay.Died, sends, w.Backoff.String(), lastRetry, total})
+		if showStreams {
+			rows[len(rows)-1] = append(rows[len(rows)-1], m.streams())
+		}
 	}
 	return rows
+}
+
+// streams says what the method's streams do to its retries.
+func (m Method) streams() string {
+	var parts []string
+	if m.StreamIn != "" {
+		parts = append(parts, "bytes in, sent again only if unread or seekable")
+	}
+	if m.StreamOut != "" {
+		parts = append(parts, m.StreamOut+" out, retried only until open")
+	}
+	return cmp.Or(strings.Join(parts, "; "), "none")
 }
 
 func writeText(r Report, out io.Writer) error {

@@ -69,6 +69,7 @@ type header struct {
 	Description string  `json:"description,omitempty"`
 	Required    bool    `json:"required,omitempty"`
 	Schema      *schema `json:"schema,omitempty"`
+	Content     content `json:"content,omitempty"` // in place of Schema, for a value that is JSON
 }
 
 type requestBody struct {

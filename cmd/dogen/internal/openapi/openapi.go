@@ -40,7 +40,11 @@ func Write(api *shape.API, cfg Config) ([]byte, error) {
 		doc.Tags = append(doc.Tags, tag{s.Name, markdown(s.Source.Doc)})
 		for _, m := range s.Methods {
 			path := "/" + url.PathEscape(s.Name) + "/" + url.PathEscape(m.Name)
-			doc.Paths = append(doc.Paths, entry[pathItem]{path, pathItem{w.operation(s, m)}})
+			if m.Streams() {
+				doc.Paths = append(doc.Paths, entry[pathItem]{path + wire.StreamSuffix, pathItem{w.streamOperation(s, m)}})
+			} else {
+				doc.Paths = append(doc.Paths, entry[pathItem]{path, pathItem{w.operation(s, m)}})
+			}
 			if !m.Policy.Retryable {
 				doc.Paths = append(doc.Paths, entry[pathItem]{path + wire.SettleSuffix, pathItem{w.settleOperation(s, m)}})
 			}

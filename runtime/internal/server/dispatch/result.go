@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/callerr"
@@ -15,9 +14,6 @@ import (
 	"github.com/dogen/dogen/runtime/internal/httpwire"
 	"github.com/dogen/dogen/runtime/internal/stream"
 )
-
-// lastWrite is how long a caller gets to take the last frame of a stream that was ended.
-const lastWrite = time.Second
 
 // sendResult sends the result stream, and returns the problem that ended it, if any. If the
 // reply is something else, it only lets the stream clean up: an iterator is run so that
@@ -31,8 +27,8 @@ func (c *streamCall) sendResult() (p *wire.Problem) {
 	}
 	produce := c.produceItems
 	if out.Items == nil {
-		c.Memory.Add(stream.BufferBytes)
-		produce = stream.Bytes(reader, c.dispatcher.server.MaxStream, framed)
+		c.Memory.Add(2 * stream.ResultChunk)
+		produce = stream.Bytes(reader, c.dispatcher.server.MaxStream, stream.ResultChunk, framed)
 	}
 	pump := stream.Start(c.ctx, func(emit func([]byte) bool) (err error) {
 		if p := c.dispatcher.server.Protect(c.ctx, &c.Request, func() { err = c.problemOf(produce(emit)) }); p != nil {
@@ -49,15 +45,17 @@ func (c *streamCall) sendResult() (p *wire.Problem) {
 	if !c.replied {
 		return nil
 	}
-	defer c.limitWrites()()
-	if p = c.ending(c.copyFrom(pump, framed)); !framed {
+	defer c.pace.hurryAfter(c.ctx)()
+	p = c.ending(c.copyFrom(pump, framed))
+	left := errors.Is(context.Cause(c.ctx), context.Canceled)
+	if !framed {
 		c.abort = p != nil
 	} else if p != nil {
 		_ = c.write(stream.ErrorFrame(p)) // a caller that misses it finds the stream cut
 	} else {
 		_ = c.write([]byte(stream.EndFrame))
 	}
-	if errors.Is(context.Cause(c.ctx), context.Canceled) {
+	if left {
 		return nil // leaving is how a caller ends a watch
 	}
 	return p
@@ -130,7 +128,7 @@ func (c *streamCall) copyFrom(pump *stream.Pump, framed bool) error {
 	}
 	if c.upload != nil && c.request.ProtoMajor == 1 {
 		if whole, _ := c.upload.state(); !whole {
-			_ = c.control.EnableFullDuplex() // without it, the rest of the upload reads as cut
+			_ = c.pace.control.EnableFullDuplex() // without it, the rest of the upload reads as cut
 			httpwire.AskToClose(c.w)
 		}
 	}
@@ -152,25 +150,13 @@ func (c *streamCall) copyFrom(pump *stream.Pump, framed bool) error {
 func (c *streamCall) write(piece []byte) error {
 	c.Memory.Add(len(piece))
 	defer c.Memory.Add(-len(piece))
+	c.pace.writing(true)
+	defer c.pace.writing(false)
 	if _, err := c.w.Write(piece); err != nil {
 		return err
 	}
-	if err := c.control.Flush(); !errors.Is(err, http.ErrNotSupported) {
+	if err := c.pace.control.Flush(); !errors.Is(err, http.ErrNotSupported) {
 		return err
 	}
 	return nil
-}
-
-// limitWrites keeps a caller that has stopped reading from holding up a stream that must end.
-func (c *streamCall) limitWrites() (stop func()) {
-	set := make(chan struct{})
-	unwatch := context.AfterFunc(c.ctx, func() {
-		defer close(set)
-		_ = c.control.SetWriteDeadline(time.Now().Add(lastWrite)) // without deadlines, the write waits for the caller
-	})
-	return func() {
-		if !unwatch() {
-			<-set
-		}
-	}
 }

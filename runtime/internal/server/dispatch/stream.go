@@ -28,7 +28,7 @@ type streamCall struct {
 	*call
 	w       http.ResponseWriter
 	request *http.Request
-	control *http.ResponseController
+	pace    *pace
 	upload  *upload // nil without one
 	streams service.Streams
 	stay    *server.Stay // nil until the method is invoked
@@ -50,7 +50,7 @@ func (d *Dispatcher) serveStream(w http.ResponseWriter, r *http.Request, a messa
 	if m := d.service.Methods[name]; m != nil && m.Streams() {
 		a.Method = name
 	}
-	c := &streamCall{call: d.newCall(a), w: w, request: r, control: http.NewResponseController(w)}
+	c := &streamCall{call: d.newCall(a), w: w, request: r, pace: newPace(w, r)}
 	defer c.Memory.Release()
 	c.life, c.end = context.WithCancelCause(r.Context())
 	defer c.end(nil)
@@ -61,6 +61,9 @@ func (d *Dispatcher) serveStream(w http.ResponseWriter, r *http.Request, a messa
 	c.readBody = func() (body []byte, p *wire.Problem) {
 		if p := checkRequest(w, r, c.method != nil && c.upload == nil, badHeader); p != nil || c.method == nil {
 			return nil, p
+		}
+		if c.life.Err() != nil {
+			return nil, wire.NewProblem(wire.Unavailable, context.Cause(c.life).Error())
 		}
 		if c.upload != nil {
 			return c.upload.readArgs(r, &d.server.Config, &c.Memory)
@@ -82,6 +85,7 @@ func (d *Dispatcher) serveStream(w http.ResponseWriter, r *http.Request, a messa
 		bodyRead, _ = c.upload.state()
 	}
 	c.Memory.Release()
+	c.pace.writing(true)
 	switch {
 	case c.abort:
 		panic(http.ErrAbortHandler)
@@ -101,7 +105,7 @@ func (d *Dispatcher) serveStream(w http.ResponseWriter, r *http.Request, a messa
 // bind returns m as a method without streams, which is invoked with those of c.
 func (c *streamCall) bind(m service.Method) *service.Method {
 	if m.StreamIn {
-		c.upload = &upload{control: c.control}
+		c.upload = &upload{pace: c.pace}
 		c.streams.In = c.upload
 	}
 	invoke, out := m.InvokeStream, m.StreamOut

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"sync"
-	"time"
 
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/httpwire"
@@ -18,7 +17,7 @@ import (
 
 // An upload is the stream parameter as the method gets it.
 type upload struct {
-	control *http.ResponseController
+	pace    *pace
 	frames  *stream.Reader
 	stay    *server.Stay
 	reading sync.Mutex
@@ -89,7 +88,9 @@ func (u *upload) await() error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.err = cmp.Or(u.err, u.interrupted)
-	u.waiting = u.err == nil
+	if u.waiting = u.err == nil; u.waiting {
+		u.pace.reading(true)
+	}
 	return u.err
 }
 
@@ -97,6 +98,7 @@ func (u *upload) await() error {
 func (u *upload) awaited(err error) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	u.pace.reading(false)
 	if u.waiting = false; err != nil {
 		u.err = cmp.Or(u.interrupted, err)
 	}
@@ -109,7 +111,7 @@ func (u *upload) interrupt(why error) {
 	defer u.mu.Unlock()
 	if u.interrupted == nil {
 		if u.interrupted = stream.Cutf("%v", why); u.waiting {
-			_ = u.control.SetReadDeadline(time.Now()) // without deadlines, the read waits for the caller
+			u.pace.stopReading()
 		}
 	}
 }
@@ -129,5 +131,5 @@ func (u *upload) close() {
 	u.interrupt(errors.New("the call is over"))
 	u.reading.Lock()
 	defer u.reading.Unlock()
-	u.frames = nil
+	u.pace.reading(true) // net/http may read on
 }
