@@ -32,7 +32,7 @@ export class CallError extends Error {
   /** Why a settle cannot know the outcome, such as "abandoned". */
   readonly reason: string | undefined;
   /** Why a failure that might pass was not retried. */
-  readonly gaveUp: "retries" | "timeout" | "budget" | undefined;
+  readonly gaveUp: "retries" | "timeout" | "budget" | "upload" | undefined;
   /** The declared errors in the server's answer. A call in doubt has none from a refusal, since another attempt may have run. */
   readonly declared: readonly DeclaredError[];
   readonly #ticket: string | undefined;
@@ -45,6 +45,7 @@ export class CallError extends Error {
       `${call}: ${outcome}${ending.attempts > 1 ? ` after ${ending.attempts} attempts` : ""}: ${last}` +
         (ending.gaveUp === "timeout" ? "; no time for a retry" : "") +
         (ending.gaveUp === "budget" ? "; the transport's retry budget is spent" : "") +
+        (ending.gaveUp === "upload" ? "; the upload cannot be sent again" : "") +
         (ending.onlyCopies ? "; fetch may have sent the request twice" : "") +
         (first === last ? "" : ` (first attempt: ${first})`),
       { cause: ending.cause },

@@ -45,6 +45,8 @@ interface AttemptVerdict {
   afterMs?: number;
   /** It is a refusal, and fetch may have sent another copy that was not refused. */
   copied?: boolean;
+  /** It has read some of an upload that cannot be read again. */
+  spent?: boolean;
   cause?: unknown;
   problem?: ProblemDocument;
   /** Set if it is answered and has no problem. */
@@ -57,7 +59,7 @@ interface CallEnding {
   inDoubt: boolean;
   /** The only doubt is that fetch may have sent a copy. */
   onlyCopies?: boolean;
-  gaveUp?: "retries" | "timeout" | "budget" | undefined;
+  gaveUp?: "retries" | "timeout" | "budget" | "upload" | undefined;
   cause?: unknown;
   first?: unknown;
   last?: AttemptVerdict | undefined;
@@ -105,13 +107,14 @@ class RetryLink {
       if (verdict.kind === "stale") {
         if (verdict.problem?.now) this.skew = Number(verdict.problem.now) - Date.now() * 1000;
         if (doubt || (ending.inDoubt && restamped)) return ending;
-        if (verdict.retry && !restamped && elapsed() <= policy.timeoutMs) {
+        if (verdict.retry && !verdict.spent && !restamped && elapsed() <= policy.timeoutMs) {
           restamped = true;
           continue;
         }
       }
       if (!verdict.retry) return ending;
       if (signal?.aborted) break;
+      if (verdict.spent) return { ...ending, gaveUp: "upload" };
 
       const pause = Math.max(Math.random() * Math.min(policy.maxBackoffMs, policy.backoffMs * 2 ** retries), verdict.afterMs ?? 0);
       if (retries++ >= policy.maxRetries) return { ...ending, gaveUp: "retries" };

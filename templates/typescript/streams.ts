@@ -14,10 +14,16 @@ interface StreamSpec {
   result?: { index: number; item?: WireType };
 }
 
-function withStreams({ upload, result }: StreamSpec): CallStreams {
+function withStreams(spec: StreamSpec): CallStreams {
+  const { upload, result } = spec;
   let spent = false;
   return {
     spent: () => spent,
+
+    check() {
+      if (!("upload" in spec) || upload instanceof Blob || (upload instanceof ReadableStream && !upload.locked)) return;
+      mismatch("the upload", "a Blob, or a ReadableStream that has no reader");
+    },
 
     request(x, headers, life) {
       if (result) headers.set("Accept", streamType);
@@ -75,6 +81,7 @@ function frameUpload(json: string, source: ReadableStream<Uint8Array>, life: Att
 function resultStream(x: Exchange, frames: FrameReader, item: WireType | undefined, life: AttemptLife): ReadableStream<unknown> {
   let owed = 0, total = 0;
   const next = async (): Promise<{ value: unknown } | { problem: ProblemDocument } | "end"> => {
+    life.signal.throwIfAborted();
     while (owed === 0) {
       const frame = decodeReply(await frames.line(), (json) => {
         const { end, error, bytes, item: value } = membersOf(json, "a frame");

@@ -76,6 +76,7 @@ class ServiceStub {
       json = encodeObject(method.params, undefined, args, "args", isZero);
       const size = new TextEncoder().encode(json).length, limit = this.#transport.maxRequestBytes;
       if (size > limit) throw new RangeError(`the arguments take ${size} bytes; the limit is ${limit} (maxRequestBytes)`);
+      streams?.check();
       ticket = this.#newTicket(method, args, options);
     } catch (cause) {
       throw new CallError(this.#title(name), { attempts: 0, inDoubt: false, cause });
@@ -95,13 +96,12 @@ class ServiceStub {
       } catch (cause) {
         return { kind: "not run", cause };
       }
-      const verdict = await sendAttempt(x, attempt);
-      return streams?.spent() ? { ...verdict, retry: false } : verdict;
+      return { ...(await sendAttempt(x, attempt)), spent: streams?.spent() ?? false };
     };
     const ending = await this.#transport.link.attempts(policy, method.reruns === true, signal, redo === undefined ? send : this.#asOf(ticket, send));
     // The ledger may have forgotten an earlier run of a redo.
     ending.inDoubt ||= redo !== undefined && ending.last?.problem?.code === "stale";
-    ending.inDoubt ||= ending.last?.copied === true;
+    ending.inDoubt ||= ending.last?.copied === true; // an answer that freed the key does not speak for a copy
     const unknown = ending.inDoubt || ending.last?.problem?.doubt;
     return conclude(this.#title(name), ending, unknown && !method.retryable ? formatTicket(ticket) : undefined) as Result;
   }

@@ -109,6 +109,8 @@ interface Exchange {
 
 /** What a call with a stream does in place of sending and reading plain JSON. */
 interface CallStreams {
+  /** Throws if the upload cannot be sent. */
+  check(): void;
   request(x: Exchange, headers: Headers, life: AttemptLife): RequestInit;
   results(x: Exchange, response: Response, life: AttemptLife): Promise<unknown[]>;
   /** Some of the upload has been read, and it cannot be read again. */

@@ -82,6 +82,7 @@ func (w *writer) method(m shape.Method, name string) method {
 	types, out.WireResults = w.values(m.Results)
 	out.Settled = oneOrTuple(types)
 	if m.Out != nil {
+		out.Settled = "void" // no outcome with a stream is stored
 		stream, item := "ReadableStream<Uint8Array>", ""
 		if m.Out.Item != nil {
 			s := w.spell(m.Out.Item, "  ")

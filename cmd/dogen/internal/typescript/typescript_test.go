@@ -28,7 +28,7 @@ var strictest = []string{
 func TestClient(t *testing.T) {
 	work := npm.New(t)
 	must(t, os.CopyFS(work.Dir, os.DirFS("testdata/drivers")))
-	work.Write(t, "client.ts", clientOf(t, load(t, checkout.Root(t), "./internal/testkit/probe")))
+	work.Write(t, "client.ts", clientOf(t, load(t, checkout.Root(t), "./internal/testkit/probe", "./internal/testkit/files")))
 	cases := writeCases(t, work)
 	files, err := filepath.Glob(filepath.Join(work.Dir, "*.ts"))
 	must(t, err)
@@ -40,6 +40,7 @@ func TestClient(t *testing.T) {
 			run := h.start(t, work)
 			t.Run("faults", func(t *testing.T) { testFaults(t, h, run) })
 			t.Run("values", func(t *testing.T) { testValues(t, run) })
+			t.Run("streams", func(t *testing.T) { testStreams(t, h, run) })
 		})
 	}
 }

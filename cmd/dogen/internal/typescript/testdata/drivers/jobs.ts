@@ -1,8 +1,9 @@
 // What the Go tests can ask a host to run. It is also workerd's entry point.
 import { faults } from "./faults.js";
+import { streams } from "./streams.js";
 import { values } from "./values.js";
 
-const jobs = { faults, values };
+const jobs = { faults, streams, values };
 
 export default {
   async fetch(request: Request): Promise<Response> {
