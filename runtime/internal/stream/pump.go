@@ -24,7 +24,7 @@ const (
 	// copies 32 KiB at a time, is left no remainder to write by itself.
 	minChunk    = 4 << 10
 	ResultChunk = 64 << 10
-	UploadChunk = 512 << 10
+	UploadChunk = 256 << 10
 )
 
 // EndFrame is the last frame of a whole stream.
@@ -42,7 +42,7 @@ type Producer func(emit func([]byte) bool) error
 // Bytes returns the producer of what src holds, which may be up to limit bytes. It has
 // two buffers, which grow to maxChunk.
 func Bytes(src io.Reader, limit int64, maxChunk int, framed bool) Producer {
-	const room = len(`{"bytes":524288}` + "\n")
+	const room = len(`{"bytes":262144}` + "\n")
 	return func(emit func([]byte) bool) error {
 		var buf, inUse []byte
 		for size, total := minChunk, int64(0); ; {

@@ -41,6 +41,7 @@ func NewSender(baseURL string, users *http.Client) (Sender, error) {
 	if users == nil {
 		s.pool = newPool()
 		s.roundTrip, s.peer = s.pool.RoundTrip, newPeer(s.pool, base)
+		s.uploads = newUploader(base)
 	} else {
 		direct := *users
 		if direct.Transport == nil {
@@ -73,11 +74,13 @@ type sender struct {
 	roundTrip func(*http.Request) (*http.Response, error)
 	peer      *peer
 	pool      *http.Transport // nil with the user's client
+	uploads   *sender         // the same
 }
 
 func (s *sender) Close() error {
 	if s.pool != nil {
 		s.pool.CloseIdleConnections()
+		s.uploads.pool.CloseIdleConnections()
 	}
 	return nil
 }

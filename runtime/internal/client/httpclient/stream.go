@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/client"
@@ -19,7 +20,18 @@ func StreamsOver(rt http.RoundTripper) client.StreamSender {
 	return s
 }
 
+// newUploader returns a sender with a pool of its own, whose connections have a buffer that
+// other calls would not use. net/http then writes each 32 KiB with one system call, not three.
+func newUploader(base *url.URL) *sender {
+	pool := newPool()
+	pool.WriteBufferSize = 33 << 10
+	return &sender{base: *base, pool: pool, roundTrip: pool.RoundTrip, peer: newPeer(pool, base)}
+}
+
 func (s *sender) SendStream(ctx context.Context, a message.Attempt, upload io.ReadCloser, wantStream bool) (message.Reply, io.ReadCloser, error) {
+	if upload != nil && s.uploads != nil {
+		return s.uploads.SendStream(ctx, a, upload, wantStream)
+	}
 	a.Method += wire.StreamSuffix
 	request := s.newRequest(&a)
 	if upload != nil {

@@ -9,7 +9,7 @@ import (
 )
 
 //do:retry
-type files interface {
+type files interface { // want files:"service"
 	//do:retry replay=result
 	Upload(ctx context.Context, body io.Reader) (int64, error)
 	//do:retryable
