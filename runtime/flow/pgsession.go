@@ -33,6 +33,7 @@ func prepareSession(ctx context.Context, conn *pgx.Conn) error {
 	// DBOS passes JSON as a []byte. In the modes that do not ask the server for a
 	// parameter's type, pgx would send that as hexadecimal.
 	conn.TypeMap().RegisterDefaultPgType([]byte(nil), "text")
+	conn.TypeMap().RegisterDefaultPgType(dbosStatuses[Running], "_text") // and could not send a list of statuses
 
 	// A pooler makes up the process id that it announces.
 	var pid uint32
