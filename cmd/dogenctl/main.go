@@ -1,6 +1,6 @@
-// Command dogenctl lets an operator look into a ledger and resolve abandoned calls.
-// It is apart from dogen so that the generator links no database driver. Run
-// dogenctl --help for its commands.
+// Command dogenctl lets an operator look into a ledger, resolve abandoned calls, and
+// manage the runs of orchestrators. It is apart from dogen so that the generator links
+// no database driver. Run dogenctl --help for its commands.
 package main
 
 import (
@@ -29,7 +29,7 @@ type command struct {
 
 type action func(ctx context.Context, s *session, args []string) error
 
-var commands = []command{statusCommand, listCommand, showCommand, resolveCommand}
+var commands = append([]command{statusCommand, listCommand, showCommand, resolveCommand}, runsCommands...)
 
 // A session is one run of a command: where it reads and prints, and the flags that
 // every command has.
@@ -89,6 +89,8 @@ func (s *session) run(ctx context.Context, args []string) error {
 		return fmt.Errorf("--format is %q; write table or json", s.format)
 	case c.args == "" && flags.NArg() > 0:
 		return fmt.Errorf("dogenctl %s takes only flags; name the database with --db", name)
+	case flags.NArg() != len(strings.Fields(c.args)):
+		return fmt.Errorf("write dogenctl %s [flags] %s", name, c.args)
 	}
 	if s.db = cmp.Or(*db, s.db); s.db == "" {
 		return errors.New("name the database with --db, or in DOGEN_DB")

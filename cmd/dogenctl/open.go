@@ -25,14 +25,27 @@ type store interface {
 // mysqlDSN matches the MySQL driver's own form, user:password@tcp(host)/name.
 var mysqlDSN = regexp.MustCompile(`:.*@(\w+(\(.*\))?)?/`)
 
+// schemeOf returns the scheme of a URL, and nothing for a path.
+func schemeOf(db string) (string, error) {
+	switch scheme, _, isURL := strings.Cut(db, "://"); {
+	case scheme == "postgresql" && isURL:
+		return "postgres", nil
+	case isURL:
+		return scheme, nil
+	case strings.Contains(db, "password=") || mysqlDSN.MatchString(db): // an error about such a "path" would show it
+		return "", errors.New("write the database as a URL, such as postgres://user@host/name")
+	}
+	return "", nil
+}
+
 // openLedger opens the ledger at a URL or a path. It never creates one.
 func openLedger(ctx context.Context, db string) (store, error) {
-	switch scheme, _, isURL := strings.Cut(db, "://"); {
-	case !isURL && (strings.Contains(db, "password=") || mysqlDSN.MatchString(db)): // an error about such a "path" would show it
-		return nil, errors.New("write the database as a URL, such as postgres://user@host/name")
-	case !isURL:
+	switch scheme, err := schemeOf(db); {
+	case err != nil:
+		return nil, err
+	case scheme == "":
 		return sqlite.OpenExisting(ctx, db)
-	case scheme == "postgres" || scheme == "postgresql":
+	case scheme == "postgres":
 		return postgres.OpenExisting(ctx, db)
 	case scheme == "mysql":
 		return mysql.OpenExisting(ctx, db)
