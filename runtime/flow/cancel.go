@@ -40,7 +40,10 @@ func (e *Engine) Cancel(ctx context.Context, id string) error {
 }
 
 func (e *Engine) cancelRun(ctx context.Context, id string) error {
-	return e.send(ctx, id, message{id: "cancel", record: record{Kind: kindCancel, At: time.Now()}})
+	if err := e.send(ctx, id, message{id: "cancel", record: record{Kind: kindCancel, At: time.Now()}}); err != nil {
+		return err
+	}
+	return e.backend.endDelay(ctx, id)
 }
 
 // heed cancels the branch's context if that has been requested. Call it only while the

@@ -22,7 +22,6 @@ var errIDTaken = errors.New("the id is taken")
 // A database is an open connection pool. One of sqlite and postgres is set.
 type database struct {
 	sqlite   *sql.DB
-	path     string // of the SQLite file, absolute
 	postgres *pgxpool.Pool
 	tables   tables
 	existing bool // it is not to be created or migrated
@@ -40,7 +39,8 @@ type backend struct {
 	driving runSet
 	tables  tables
 	mishap  *atomic.Bool
-	path    string // of the SQLite file, absolute
+	// identity tells this database from others. It is empty after [OpenExisting].
+	identity string
 
 	// For what DBOS has no call for. Statements take $1, and name a table as schema + name.
 	db       *sql.DB
@@ -60,7 +60,10 @@ func openBackend(ctx context.Context, db database, process string, logger *slog.
 		if b, err = openDBOS(ctx, db, process, logger); err != nil {
 			return err
 		}
-		return db.tables.migrate(ctx)
+		if err := db.tables.migrate(ctx); err != nil {
+			return err
+		}
+		return b.migrateOutbox(ctx)
 	})
 	if err != nil && b != nil {
 		return nil, errors.Join(err, b.close())
@@ -69,7 +72,7 @@ func openBackend(ctx context.Context, db database, process string, logger *slog.
 }
 
 func openDBOS(ctx context.Context, db database, process string, logger *slog.Logger) (*backend, error) {
-	b := &backend{tables: db.tables, mishap: db.mishap, path: db.path}
+	b := &backend{tables: db.tables, mishap: db.mishap}
 	config := dbos.Config{
 		// DBOS continues only the runs of its own version, which by default is a hash
 		// of the executable. Here every build may continue every run, and divergence

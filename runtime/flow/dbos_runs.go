@@ -103,6 +103,9 @@ func stopWorkflow(client dbos.Client, id, reason string) error {
 
 // resume queues a run for any launched process to execute.
 func (b *backend) resume(ctx context.Context, id string) error {
+	if waits, err := b.redelay(ctx, id); waits || err != nil {
+		return err
+	}
 	_, err := dbos.ResumeWorkflow[string](dbos.From(b.root, ctx), id)
 	return err
 }

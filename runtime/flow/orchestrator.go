@@ -72,11 +72,17 @@ func (o *Orchestrator[I, O]) Start(ctx context.Context, id string, in I) error {
 	return runError(id, o.program.start(ctx, id, record{Value: input}))
 }
 
-func (p *program) start(ctx context.Context, id string, input record) error {
-	e := p.engine
+// encodeInput returns what is stored with a new run.
+func encodeInput(id string, input record) (string, error) {
 	input.Kind, input.At = kindInput, time.Now()
 	text, err := input.encode()
-	if err := errors.Join(err, checkName("run's id", id), ctx.Err()); err != nil {
+	return text, errors.Join(err, checkName("run's id", id))
+}
+
+func (p *program) start(ctx context.Context, id string, input record) error {
+	e := p.engine
+	text, err := encodeInput(id, input)
+	if err := errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
 	if !e.enter() {
@@ -100,16 +106,19 @@ func (p *program) start(ctx context.Context, id string, input record) error {
 		return ctx.Err()
 	case err = <-stored:
 	}
-	if errors.Is(err, errIDTaken) {
-		return p.join(ctx, id, input)
+	if !errors.Is(err, errIDTaken) {
+		return err
 	}
-	return err
+	row, err := e.find(ctx, id, loadFields{input: true})
+	if err != nil {
+		return err
+	}
+	return p.checkJoin(row, input)
 }
 
-// join checks that the run that has the id is the one that was asked for.
-func (p *program) join(ctx context.Context, id string, input record) error {
-	row, err := p.find(ctx, id, loadFields{input: true})
-	if err != nil {
+// checkJoin checks that the run that has an id is the one that was asked for.
+func (p *program) checkJoin(row storedRun, input record) error {
+	if err := p.checkOwns(row); err != nil {
 		return err
 	}
 	first, err := decodeRecord(row.input)
@@ -128,10 +137,17 @@ func (p *program) join(ctx context.Context, id string, input record) error {
 
 func (p *program) find(ctx context.Context, id string, load loadFields) (storedRun, error) {
 	row, err := p.engine.find(ctx, id, load)
-	if err == nil && row.Orchestrator != p.name {
-		err = fmt.Errorf("%w: it is a run of %q, not of %q", ErrIDReused, row.Orchestrator, p.name)
+	if err == nil {
+		err = p.checkOwns(row)
 	}
 	return row, err
+}
+
+func (p *program) checkOwns(row storedRun) error {
+	if row.Orchestrator != p.name {
+		return fmt.Errorf("%w: it is a run of %q, not of %q", ErrIDReused, row.Orchestrator, p.name)
+	}
+	return nil
 }
 
 // Await waits for a run to finish, in whichever process, and returns what the

@@ -32,21 +32,26 @@ func (e *Engine) Signal(ctx context.Context, id, name string, value any) error {
 	if err := checkOutsideBranch(ctx, "Engine.Signal"); err != nil {
 		return err
 	}
+	m, err := signalFor(ctx, id, name, value)
+	if err == nil {
+		err = e.send(ctx, id, m)
+	}
+	return runError(id, err)
+}
+
+// signalFor returns the message of a signal, with the key that ctx gives it.
+func signalFor(ctx context.Context, id, name string, value any) (message, error) {
 	var key string
 	s := scope.From(ctx)
 	if s.HasNextKey {
 		if key = s.NextKey; key == "" {
-			return runError(id, wire.CheckName("key given to do.WithKey", key))
+			return message{}, wire.CheckName("key given to do.WithKey", key)
 		}
 	} else if inner, ok := s.Orchestration.(*stepScope); ok {
 		target := hexHash("signal", id, name)
 		key = innerKey(inner.key, target, inner.count(target))
 	}
-	m, err := newSignal(name, key, value)
-	if err == nil {
-		err = e.send(ctx, id, m)
-	}
-	return runError(id, err)
+	return newSignal(name, key, value)
 }
 
 // newSignal returns the message of a signal. The key may be empty.
