@@ -58,7 +58,6 @@ func checkoutAndSettle(ctx context.Context, server *httptest.Server, c cart.Cart
 	defer transport.Close()
 	settler, order := cart.NewCartSettler(transport, quickly), cart.Order{Card: id}
 	_, err := c.Checkout(ctx, order)
-	//do:ignore it settles, and calls again only with a ticket
 	for errors.Is(err, do.ErrOutcomeUnknown) {
 		ticket := do.TicketOf(err)
 		if _, err = settler.Checkout(ctx, ticket); errors.Is(err, do.ErrNotRun) {
