@@ -156,3 +156,27 @@ func TestTheOutboxWorksInEveryQueryMode(t *testing.T) {
 		})
 	}
 }
+
+// The method outlasts the 5 seconds for which the engine's connection waits for the file.
+func TestARunWaitsOutASlowMethodOnSQLite(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	s, began, locked := newSite(t, newFile(t)), make(chan struct{}), make(chan struct{})
+	o := flow.Register(s.engine, "step", func(ctx context.Context, in string) (string, error) {
+		return flow.Step(ctx, "until the file is locked", func(context.Context) (string, error) {
+			close(began)
+			<-locked
+			return in, nil
+		})
+	})
+	must(t, s.engine.Launch())
+	must(t, o.Start(ctx, "run", "in"))
+	<-began
+	must(t, s.in(ctx, "ann", func(context.Context) error {
+		close(locked)
+		time.Sleep(11 * time.Second)
+		return nil
+	}))
+	wantResult(t, ctx, o, "run", "in")
+}
