@@ -23,7 +23,7 @@ const (
 	// its buffers stay smaller. The sizes include a frame's line, so that net/http, which
 	// copies 32 KiB at a time, is left no remainder to write by itself.
 	minChunk    = 4 << 10
-	ResultChunk = 64 << 10
+	ResultChunk = 128 << 10
 	UploadChunk = 256 << 10
 )
 
