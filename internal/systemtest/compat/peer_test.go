@@ -30,13 +30,15 @@ func extractRelease(t *testing.T) string {
 	return dir
 }
 
-// buildPeer generates and builds testdata/peer with the dogen whose source is in
-// the folder source, and returns the program's path. Third-party modules are at
+func buildPeer(t *testing.T, source string) string { return buildProgram(t, source, "testdata/peer") }
+
+// buildProgram generates and builds the program in folder with the dogen whose source
+// is in the folder source, and returns the program's path. Third-party modules are at
 // today's versions, so nothing is downloaded and only dogen is compiled again.
-func buildPeer(t *testing.T, source string) string {
+func buildProgram(t *testing.T, source, folder string) string {
 	dir := testmodule.New(t)
 	testmodule.Go(t, dir, "mod", "edit", "-replace="+checkout.Module+"="+source)
-	must(t, os.CopyFS(dir, os.DirFS("testdata/peer")))
+	must(t, os.CopyFS(dir, os.DirFS(folder)))
 	testmodule.Go(t, dir, "run", checkout.Module+"/cmd/dogen", ".")
 	program := filepath.Join(dir, "peer.exe") // Windows needs the suffix
 	testmodule.Go(t, dir, "build", "-ldflags=-s -w", "-o", program, ".")
