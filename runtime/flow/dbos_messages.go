@@ -213,6 +213,11 @@ func (b *backend) listen(ctx context.Context, announce func(run string)) error {
 	if err != nil {
 		return err
 	}
+	if behindPooler(pooled.Conn()) { // which would leave LISTEN in a session of its other clients
+		pooled.Release()
+		<-ctx.Done()
+		return nil
+	}
 	conn := pooled.Hijack()
 	defer conn.Close(ctx)
 	if _, err := conn.Exec(ctx, "LISTEN dbos_notifications_channel"); err != nil {

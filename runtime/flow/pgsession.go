@@ -48,6 +48,8 @@ func prepareSession(ctx context.Context, conn *pgx.Conn) error {
 	return err
 }
 
+func behindPooler(conn *pgx.Conn) bool { return conn.PgConn().CustomData()[pooledKey] != nil }
+
 // A statementHook acts after the statements that DBOS sends, for which DBOS has no hook
 // of its own.
 type statementHook struct{ mishap *atomic.Bool }
@@ -63,7 +65,7 @@ func (h statementHook) TraceQueryEnd(ctx context.Context, conn *pgx.Conn, data p
 	if data.Err != nil && statement == "commit" {
 		h.mishap.Store(true) // it may have claimed runs
 	}
-	if data.Err != nil || conn.PgConn().CustomData()[pooledKey] == nil {
+	if data.Err != nil || !behindPooler(conn) {
 		return
 	}
 	var next string

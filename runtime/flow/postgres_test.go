@@ -81,6 +81,23 @@ func TestReplicasShareADatabaseWithAwkwardDefaults(t *testing.T) {
 			}
 			must(t, r.engine.Close())
 
+			// A run that is taken over, signalled, listed and deleted meets the rest of the SQL.
+			wait := func(ctx context.Context, _ string) (string, error) { return flow.Wait[string](ctx, "go") }
+			r.options = []flow.Option{shortLease}
+			r.start(wait)
+			must(t, r.engine.Close())
+			r.launch(wait, flow.Process("b"))
+			r.eventually("the takeover", func() bool {
+				return len(r.runs(flow.Filter{Status: flow.Running, Orchestrator: "test", Process: "b"})) == 1
+			})
+			front := r.open()
+			must(t, front.Signal(r.ctx, "run", "go", "on"))
+			r.wantResult("on")
+			must(t, r.engine.HandOver(r.ctx))
+			r.launch(wait, flow.Retention(time.Second))
+			r.eventually("the deletion", func() bool { return len(r.runs(flow.Filter{Limit: 1})) == 0 })
+			must(t, errors.Join(r.engine.Close(), front.Close()))
+
 			other := connect(t, dsn)
 			for range 3 { // each transaction holds one of the pooler's connections
 				tx, err := other.BeginTx(r.ctx, nil)

@@ -34,6 +34,7 @@ const patience = 3 * time.Minute
 // approved or cancelled in good time has no timeout to hide a lost signal behind.
 type customer struct {
 	approves, cancels bool
+	watches           bool // and acts only once the charge has begun
 	timeout           time.Duration
 	may               []ending
 }
@@ -43,7 +44,7 @@ var customers = []customer{
 	{timeout: time.Second, may: []ending{timedOut}},
 	{approves: true, timeout: 500 * time.Millisecond, may: []ending{shipped, timedOut}},
 	{cancels: true, timeout: time.Hour, may: []ending{refunded, uncharged}},
-	{approves: true, cancels: true, timeout: time.Hour, may: []ending{shipped, refunded, uncharged}},
+	{approves: true, cancels: true, watches: true, timeout: time.Hour, may: []ending{shipped, refunded, uncharged}},
 }
 
 // A front is the process that takes orders and drives none.
@@ -69,6 +70,15 @@ func (f front) insist(request func(context.Context) error) {
 func (f front) place(n int) {
 	id, c, random := fmt.Sprint(n), customers[n%len(customers)], rand.New(rand.NewPCG(1, uint64(n)))
 	f.insist(func(ctx context.Context) error { return f.orders.Start(ctx, id, order{id, c.timeout}) })
+	if c.watches {
+		f.insist(func(ctx context.Context) error {
+			steps, err := f.engine.History(ctx, id)
+			if err == nil && len(steps) == 0 {
+				err = fmt.Errorf("order %s has not begun", id)
+			}
+			return err
+		})
+	}
 	retry.Sleep(f.Context(), time.Duration(random.IntN(1500))*time.Millisecond)
 	if c.approves {
 		f.insist(func(ctx context.Context) error {
