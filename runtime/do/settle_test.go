@@ -103,6 +103,23 @@ func (d *desk) deliverHeld() {
 }
 
 func TestSettle(t *testing.T) {
+	bubble(t, "keeps an earlier call's fence for as long as the later call needs it", func(t *testing.T) {
+		d, ctx := newDesk(t, ledger.NewMemory()), do.WithKey(t.Context(), "k")
+		for range 2 {
+			d.wantSettled(d.unknown(ctx, dotest.DropRequest, d.stub.Stored), do.ErrNotRun)
+			time.Sleep(23 * time.Hour)
+		}
+		d.deliverHeld()
+	})
+	bubble(t, "keeps a fence for as long as its redo's record", func(t *testing.T) {
+		d, ctx := newDesk(t, ledger.NewMemory()), do.WithKey(t.Context(), "k")
+		ticket := d.unknown(ctx, dotest.DropRequest, d.stub.Stored)
+		d.wantSettled(ticket, do.ErrNotRun)
+		time.Sleep(23 * time.Hour)
+		sendertest.Want(t, 1)(d.stub.Stored(do.Redo(t.Context(), ticket), 1))
+		time.Sleep(23 * time.Hour)
+		sendertest.WantClass(t, sendertest.Err(d.stub.Stored(ctx, 1)), do.ErrNotRun, do.ErrFenced)
+	})
 	bubble(t, "finds the results, or the method's error", func(t *testing.T) {
 		d := newDesk(t, ledger.NewMemory())
 		sendertest.Want(t, 1)(d.settler.Stored(t.Context(), d.unknown(t.Context(), dotest.LoseReply, d.stub.Stored)))

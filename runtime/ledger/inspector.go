@@ -16,6 +16,7 @@ type Inspector interface {
 	Status(ctx context.Context) (Status, error)
 
 	// Leased returns up to limit records that are [Running] or [Abandoned], oldest first.
+	// It leaves out fences, which have a lease too.
 	Leased(ctx context.Context, limit int) ([]Entry, error)
 
 	// Lookup returns the record with an ID. If there is none, the state is zero.

@@ -37,7 +37,7 @@ func (m *Memory) Leased(_ context.Context, limit int) ([]Entry, error) {
 	m.advanceClock()
 	var entries []Entry
 	for s := range m.slots {
-		if m.records.at(s).leaseEnd != 0 {
+		if r := m.records.at(s); r.leaseEnd != 0 && !IsFence(r.fingerprint) {
 			entries = append(entries, m.entry(s))
 		}
 	}

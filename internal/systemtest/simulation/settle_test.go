@@ -27,7 +27,7 @@ const (
 	lateIsFenced   = "settle: a call's own late attempt meets its fence"
 	redone         = "settle: a redo runs"
 	redoneTwice    = "settle: the redo of a redo runs"
-	diedInside     = "settle: stays unknown, since its server died inside it"
+	diedInside     = "settle: unknown, since its server died inside it"
 	pastHorizon    = "settle: stays unknown, since it is past the horizon"
 )
 
@@ -173,6 +173,9 @@ func (w *world) judgeSettlements(k *key) {
 	}
 	for _, s := range k.settlements {
 		_, failed := errors.AsType[*do.Error](s.err)
+		if errors.Is(s.err, do.ErrAbandoned) {
+			w.seen[diedInside]++
+		}
 		switch {
 		case errors.Is(s.err, do.ErrNotRun):
 			w.judgeNotRun(s)
@@ -252,7 +255,6 @@ func (w *world) judgeStillUnknown(s *settlement) {
 	switch failure, _ := errors.AsType[*do.Error](s.err); {
 	case errors.Is(s.err, do.ErrForgotten): // judged when it was said
 	case errors.Is(s.err, do.ErrAbandoned) && (k.stranded || anyRun(func(r *run) bool { return r.process.dead })):
-		w.seen[diedInside]++
 	case failure.Code == wire.Panic && anyRun(func(r *run) bool { return r.ending == panicked }):
 	case errors.Is(s.err, do.ErrKeyReused) && slices.ContainsFunc(k.calls, func(c *call) bool { return c.amount != s.of.amount }):
 	case w.storage == cramped && (errors.Is(s.err, do.ErrReplayed) || errors.Is(s.err, do.ErrOverloaded)):

@@ -127,7 +127,9 @@ func inspector(s *suite) {
 	running, finished, taken := labelled(long), labelled(long), s.create(newClaim(0))
 	s.ok("Finish", s.next().Finish(s.ctx(), finished, []byte("paid")))
 	s.create(fenceFor(newClaim(0)))
-	s.create(fenceFor(newClaim(0)))
+	leasedFence := fenceFor(newClaim(0))
+	leasedFence.Lease = long
+	s.create(leasedFence)
 
 	wantEntry := func(e ledger.Entry, c ledger.Claim, state ledger.State, label, outcome string) {
 		s.Helper()

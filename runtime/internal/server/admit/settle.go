@@ -31,6 +31,10 @@ import (
 // for which proxies commonly let a request be silent. A settler asks again.
 const maxSettleWait = 20 * time.Second
 
+// fenceLease lapses at once. A fence has one only so that [Admitter.extendFence] can
+// take it over.
+const fenceLease = time.Millisecond
+
 // A Settlement asks what became of a call.
 type Settlement struct {
 	// Claim has the ID, kind, stamp and age of the call, and its fingerprint if that is known.
@@ -120,20 +124,41 @@ func (a *Admitter) fence(ctx context.Context, c ledger.Claim, estimated bool) (l
 	}
 	copy(c.Fingerprint[:], ledger.FencePrefix)
 	binary.BigEndian.PutUint64(c.Fingerprint[len(ledger.FencePrefix):], uint64(c.Stamp.UnixMicro()))
-	c.Owner = rand.Uint64()
+	c.Owner, c.Lease = rand.Uint64(), fenceLease
 	record, err := claim(ctx, c)
 	if err != nil || !isFence(record) || !c.Chosen || record.Fingerprint == c.Fingerprint {
 		return record, err
 	}
 	// This fence was stored for another call with the same chosen key. The ledger may
 	// have forgotten ours before that, which a claim on an unused record will show.
-	crand.Read(c.ID[:])
-	trial, err := claim(ctx, c)
+	unused := c
+	crand.Read(unused.ID[:])
+	trial, err := claim(ctx, unused)
 	if err != nil || trial.State == ledger.Stale {
 		return trial, err
 	}
-	_ = a.writeOrKeepTrying(ctx, pendingWrite{claim: c})
-	return record, nil
+	_ = a.writeOrKeepTrying(ctx, pendingWrite{claim: unused})
+	// That fence would also expire, and leave the horizon below our call's stamp.
+	return a.extendFence(ctx, c.ID, record, c.Stamp)
+}
+
+// extendFence dates the fence of a chosen key no earlier than now and the stamp, by
+// taking it over. If another settle is doing the same, the answer is [ledger.Running].
+// An operator's fence is a finished record, and stays as it is.
+func (a *Admitter) extendFence(ctx context.Context, id ledger.Digest, fence ledger.Record, stamp time.Time) (ledger.Record, error) {
+	if fence.State == ledger.Finished {
+		return fence, nil
+	}
+	if time.Until(stamp) > ledger.MaxAhead {
+		stamp = time.UnixMicro(1) // a record cannot be dated so late
+	}
+	record, err := a.ask(ctx, ledger.Claim{
+		ID: id, Fingerprint: fence.Fingerprint, Owner: rand.Uint64(), Chosen: true, Stamp: stamp, Lease: fenceLease, TakeOver: true,
+	})
+	if record.State == ledger.Running && isFence(record) {
+		record = ledger.Record{State: ledger.Running}
+	}
+	return record, err
 }
 
 // claimForGood claims c whatever its caller's clock. Unlike [Admitter.claim] it frees
@@ -239,6 +264,16 @@ func (a *Admitter) PlaceRedo(ctx context.Context, r *Request, redo int, mustBeKn
 		return unknown("", "the ledger has no record of the call under this caller; settle the ticket before a redo")
 	case n < 0 || n < redo && isFence(record):
 		n++
+	}
+	if n > 0 && *chosen {
+		// A new call with this key meets only the first fence, so that must last as long as the redo's record.
+		first, err := a.look(ctx, *id)
+		if err == nil && isFence(first) {
+			_, err = a.extendFence(ctx, *id, first, time.UnixMicro(1))
+		}
+		if err != nil {
+			return a.refusal(ctx, err)
+		}
 	}
 	if n > 0 {
 		*id, *chosen = wire.RedoID(*id, n), true

@@ -71,7 +71,8 @@ func (i Inspector) Leased(ctx context.Context, limit int) ([]ledger.Entry, error
 	if i.NoLabels != nil {
 		slog.WarnContext(ctx, "dogen: "+i.Name+" needs a migration", "error", i.NoLabels)
 	}
-	return i.entries(ctx, "lease IS NOT NULL AND outcome IS NULL ORDER BY date LIMIT $1", max(limit, 0))
+	return i.entries(ctx, fmt.Sprintf("lease IS NOT NULL AND outcome IS NULL AND substr(fingerprint, 1, %d) <> $1 ORDER BY date LIMIT %d",
+		len(ledger.FencePrefix), max(limit, 0)), []byte(ledger.FencePrefix))
 }
 
 // Lookup is [ledger.Inspector.Lookup].
