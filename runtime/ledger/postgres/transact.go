@@ -59,9 +59,18 @@ func (l *Ledger) transact(ctx context.Context, c ledger.Claim, run sqlstore.Meth
 
 // conclude ends the transaction as the method's verdict says.
 func (t *transaction) conclude(ctx context.Context, verdict ledger.Verdict) error {
+	// Open rows keep the server from answering, so only the connection can tell what the method did.
+	var busy, ended bool
+	_ = withPgx(ctx, t.conn, func(c *pgx.Conn) error { // if this fails, so does the verdict
+		busy, ended = c.PgConn().IsBusy(), c.PgConn().TxStatus() == 'I'
+		return nil
+	})
 	err := sqlstore.ApplyVerdict(ctx, t.tx, t.claim, verdict)
+	if err != nil && busy {
+		err = fmt.Errorf("the method returned without closing its rows or batch results: %w", err)
+	}
 	switch {
-	case hasCode(err, noTransaction, noSavepoint):
+	case hasCode(err, noTransaction, noSavepoint), err != nil && busy && ended:
 		// The method sent COMMIT or ROLLBACK as text, and whatever it wrote after
 		// that is committed, so the key must not be left free.
 		t.end()
