@@ -90,7 +90,7 @@ func (w *world) judgeRuns(k *key) {
 	}
 	for i, second := range k.runs {
 		for _, first := range k.runs[:i] {
-			if k.method.retryable && (first.ending == cutOff || slices.Contains(second.rivals, first)) {
+			if k.method.retryable && (first.interrupted() || slices.Contains(second.rivals, first)) {
 				w.seen[takenOver]++
 			} else if !w.allowsBothRuns(first, second) {
 				w.violate(k, ranTwice, "%s by %v, and %s by %v", first.name, first.attempt, second.name, second.attempt)
@@ -122,7 +122,7 @@ func (w *world) judgeReplies(k *key) {
 			w.seen[replayed]++
 		}
 		r := k.runIn(string(a.reply.Body))
-		if r == nil || k.method.retryable && r.ending == cutOff && !a.reply.Replayed { // it gave its key back
+		if r == nil || k.method.retryable && r.interrupted() && !a.reply.Replayed { // it gave its key back
 			continue
 		}
 		if body, ok := given[r]; ok {

@@ -60,9 +60,14 @@ type run struct {
 	began  time.Time
 	amount int
 	ending ending
+	late   bool // its context had ended when it returned
 	// rivals are its key's earlier runs with which one lease had reason to lapse.
 	rivals []*run
 }
+
+// interrupted reports whether the run's error may be due to the end of its context. A
+// retryable method then gives its key back.
+func (r *run) interrupted() bool { return r.ending == cutOff || r.late }
 
 type body struct{ *world }
 
@@ -119,7 +124,7 @@ func (b body) run(ctx context.Context, amount int) (string, error) {
 		r.ending = declaredError
 		return "", fmt.Errorf("%s: %w", r.name, ErrDeclined)
 	case fails:
-		r.ending = otherError
+		r.ending, r.late = otherError, ctx.Err() != nil
 		return "", errors.New(r.name + ": broken")
 	case panics:
 		r.ending = panicked
