@@ -164,8 +164,8 @@ func (b *branch) receive(ctx context.Context, s *step, name string, fits func([]
 	defer cancel()
 	deadline, limited := ctx.Deadline()
 	wanted := func(m message) bool {
-		return m.Kind == kindSignal && m.Name == name && !(limited && m.At.After(deadline)) &&
-			!(r.history.misfits[m.id] && fits(m.Value) != nil)
+		return m.Kind == kindSignal && m.Name == name && (!limited || !m.At.After(deadline)) &&
+			(!r.history.misfits[m.id] || fits(m.Value) == nil)
 	}
 	var m message
 	var found bool

@@ -187,6 +187,7 @@ func TestWhatARunMayNotDoStopsIt(t *testing.T) {
 		"flow.Wait was called inside a flow.Step":     func(ctx context.Context, _ *rig) error { return inStep(ctx, waitFor("x")) },
 		"ContinueAsNew does not fit":                  func(context.Context, *rig) error { return flow.ContinueAsNew(1) },
 		"would arrive empty": func(ctx context.Context, _ *rig) error {
+			//do:ignore the run time must refuse this too
 			_, err := flow.Step(ctx, "s", func(context.Context) (struct{ cents int }, error) { return struct{ cents int }{995}, nil })
 			return err
 		},

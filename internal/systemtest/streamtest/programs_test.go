@@ -66,7 +66,7 @@ func TestThroughNginx(t *testing.T) {
 func TestWithCurl(t *testing.T) {
 	program := testserver.Program(t, "curl")
 	var stored bytes.Buffer
-	var last error = io.EOF
+	last := io.EOF
 	f := files{
 		upload: func(_ context.Context, body io.Reader) (int64, error) { return stored.ReadFrom(body) },
 		download: func(context.Context) io.ReadCloser {

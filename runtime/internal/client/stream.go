@@ -90,7 +90,7 @@ func (c *streamCall) run(ctx context.Context, unprepared error, out service.Out,
 	switch err = c.conclude(ctx, e, results); {
 	case c.result == nil:
 	case err != nil:
-		c.result.hangUp()
+		_, _ = c.result.hangUp() // the call has failed already
 	default:
 		handedOver = true
 		c.result.handOver(ctx, out, e, done)

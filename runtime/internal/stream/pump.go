@@ -22,8 +22,10 @@ const (
 	// A buffer doubles from minChunk whenever a read fills it. A server has many streams, so
 	// its buffers stay smaller. The sizes include a frame's line, so that net/http, which
 	// copies 32 KiB at a time, is left no remainder to write by itself.
-	minChunk    = 4 << 10
+	minChunk = 4 << 10
+	// ResultChunk is the largest buffer of a result stream.
 	ResultChunk = 128 << 10
+	// UploadChunk is the largest buffer of an upload.
 	UploadChunk = 256 << 10
 )
 

@@ -88,7 +88,7 @@ func (s *sender) Close() error {
 func (s *sender) Send(ctx context.Context, a message.Attempt) (message.Reply, error) {
 	var trip trip
 	request := s.newRequest(&a)
-	response, err := s.exchange(ctx, &request, &trip) //nolint:bodyclose // readReply does
+	response, err := s.exchange(ctx, &request, &trip)
 	if err != nil {
 		return message.Reply{}, err
 	}

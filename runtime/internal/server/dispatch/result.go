@@ -133,7 +133,7 @@ func (c *streamCall) copyFrom(pump *stream.Pump, framed bool) error {
 		}
 	}
 	c.w.WriteHeader(http.StatusOK)
-	for piece, more, err := head, true, error(nil); ; {
+	for piece := head; ; {
 		if piece == nil && framed {
 			piece = []byte("\n")
 		}
@@ -141,9 +141,11 @@ func (c *streamCall) copyFrom(pump *stream.Pump, framed bool) error {
 			c.end(nil)
 			<-c.ctx.Done()
 		}
-		if piece, more, err = pump.Next(); !more {
+		next, more, err := pump.Next()
+		if !more {
 			return err
 		}
+		piece = next
 	}
 }
 

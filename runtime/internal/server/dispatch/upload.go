@@ -70,7 +70,7 @@ func (u *upload) Read(p []byte) (n int, err error) {
 		return 0, err
 	}
 	u.stay.Yield()
-	if n, err = u.frames.Read(p); err == io.EOF {
+	if n, err = u.frames.Read(p); err == io.EOF { //nolint:errorlint // only a bare EOF is the end of a whole upload
 		u.frames.Drain()
 	} else if _, failed := errors.AsType[stream.FailedError](err); failed {
 		err = stream.Cutf("the caller gave up")

@@ -92,7 +92,7 @@ func formMeaning(r *http.Request, body []byte) (none ledger.Digest) {
 		var f form
 		for parts := multipart.NewReader(bytes.NewReader(body), params["boundary"]); len(f) <= maxParts; {
 			part, err := parts.NextPart()
-			if err == io.EOF { //nolint:errorlint // a wrapped EOF is a form that broke off
+			if err == io.EOF { // a wrapped EOF is a form that broke off
 				return f.meaning(r)
 			}
 			if err != nil || f.add(part.FormName(), part.Header, part) != nil {
