@@ -241,9 +241,10 @@ func TestAllLimitStartsABranchWhenAnotherEnds(t *testing.T) {
 				if (waited > 0) != (i >= 2) {
 					t.Errorf("branch %d began after %v", i, waited)
 				}
-				if i == 0 { // a slow branch holds up no other
+				switch i {
+				case 0: // a slow branch holds up no other
 					_, _ = flow.Wait[string](ctx, "slow")
-				} else if i == 4 {
+				case 4:
 					_, _ = flow.Wait[string](ctx, "last")
 				}
 				return waited, flow.Sleep(ctx, 0)

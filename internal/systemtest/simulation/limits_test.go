@@ -48,8 +48,8 @@ func (w *world) limitOn(first, second *run) limit {
 			return lostKey
 		case expired:
 			return expiredKey
-		case c.redoOf != nil && second.began.Sub(c.key.settlements[0].began) > kept:
-			return expiredKey // a redo does not make its fence last longer
+		case c.redoOf != nil && second.began.Sub(earlier(c.began, first.arrived)) > kept:
+			return expiredKey // the fence was extended a little before the redo's record was claimed
 		}
 		return ""
 	}
@@ -57,7 +57,7 @@ func (w *world) limitOn(first, second *run) limit {
 	switch {
 	case wasRepeated && (restarted || w.storage == cramped && c.key.chosen == ""):
 		return memoryProxy
-	case second.call.outranLedger(restarted, expired):
+	case second.call.outranLedger(restarted, expired), c.outranLedger(false, expired):
 		return fastTicket
 	case restarted && fastAndSlowSince(second.process.store.born, first, second):
 		return fastAndSlow

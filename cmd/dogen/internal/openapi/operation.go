@@ -111,6 +111,10 @@ var replyHeaders = map[string]header{
 		Description: "Present if this is the stored outcome of an earlier attempt.",
 		Schema:      &schema{Type: stringKind, Enum: []string{"true"}},
 	},
+	"WWW-Authenticate": {
+		Description: "How the caller can authenticate.",
+		Schema:      &schema{Type: stringKind},
+	},
 	"Retry-After": {
 		Description: "The seconds to wait before another attempt.",
 		Schema:      &schema{Type: integerKind},

@@ -69,6 +69,8 @@ func (w *writer) failure(s shape.Service, status int) *response {
 	switch status {
 	case http.StatusBadRequest:
 		r.Headers = refer(wire.HeaderMarker, wire.HeaderReplayed)
+	case http.StatusUnauthorized:
+		r.Headers = refer(wire.HeaderMarker, "WWW-Authenticate")
 	case http.StatusInternalServerError:
 		r.Headers = refer(wire.HeaderMarker, wire.HeaderReplayed, "Retry-After")
 	case http.StatusServiceUnavailable:

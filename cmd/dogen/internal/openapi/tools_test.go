@@ -23,7 +23,8 @@ func TestExamples(t *testing.T) {
 			dirs = append(dirs, path.Dir(file))
 		}
 	}
-	if len(dirs) == 0 {
+	// That module has no SQLite driver, which the sample server needs for a transactional method.
+	if dirs = slices.DeleteFunc(dirs, func(dir string) bool { return dir == "examples/dataaccess" }); len(dirs) == 0 {
 		t.Fatal("found no example")
 	}
 	for _, dir := range dirs {
