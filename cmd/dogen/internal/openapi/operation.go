@@ -111,7 +111,7 @@ var replyHeaders = map[string]header{
 		Description: "Present if this is the stored outcome of an earlier attempt.",
 		Schema:      &schema{Type: stringKind, Enum: []string{"true"}},
 	},
-	"WWW-Authenticate": {
+	"Www-Authenticate": {
 		Description: "How the caller can authenticate.",
 		Schema:      &schema{Type: stringKind},
 	},

@@ -70,7 +70,7 @@ func (w *writer) failure(s shape.Service, status int) *response {
 	case http.StatusBadRequest:
 		r.Headers = refer(wire.HeaderMarker, wire.HeaderReplayed)
 	case http.StatusUnauthorized:
-		r.Headers = refer(wire.HeaderMarker, "WWW-Authenticate")
+		r.Headers = refer(wire.HeaderMarker, "Www-Authenticate")
 	case http.StatusInternalServerError:
 		r.Headers = refer(wire.HeaderMarker, wire.HeaderReplayed, "Retry-After")
 	case http.StatusServiceUnavailable:
