@@ -161,6 +161,25 @@ func TestAStepCanSettleTheTicketOfAnEarlierCall(t *testing.T) {
 	r.wantResult("receipt ada")
 }
 
+func TestAStepCanRedoACallThatDidNotRun(t *testing.T) {
+	r := newRig(t)
+	r.inject(func(context.Context, *do.Attempt, func() *do.Reply) (*do.Reply, error) {
+		return nil, io.ErrUnexpectedEOF
+	})
+	r.start(func(ctx context.Context, _ string) (string, error) {
+		return flow.Step(ctx, "charge", func(ctx context.Context) (string, error) {
+			_, err := r.bank.Charge(ctx, "ada")
+			r.inject(nil)
+			if _, err = NewBankSettler(do.NewTransport(r)).Charge(ctx, do.TicketOf(err)); !errors.Is(err, do.ErrNotRun) {
+				return "", fmt.Errorf("the settle: %w", err)
+			}
+			return r.bank.Charge(do.Redo(ctx, do.TicketOf(err)), "ada")
+		})
+	})
+	r.wantResult("receipt ada")
+	r.wantEffects("charge ada")
+}
+
 func TestFirstRecordsItsWinnerAndCancelsTheLosers(t *testing.T) {
 	r := newRig(t)
 	fn := func(ctx context.Context, _ string) (string, error) {

@@ -52,7 +52,10 @@ func (cl *Stub) Call(ctx context.Context, method string, args any, results []any
 	info := message.Target{Service: cl.service.Name, Method: method, Object: cl.object}
 	s := scope.From(ctx)
 	if s.Orchestration != nil {
-		return cl.step(ctx, s, info, args, results)
+		if s.Replayed() || s.Redo == nil {
+			return cl.step(ctx, s, info, args, results)
+		}
+		ctx = OutsideOrchestration(ctx, s) // a redo inside a step has its ticket's key
 	}
 	var e Ending
 	if len(cl.transport.config.OnCall) > 0 {

@@ -26,7 +26,7 @@ func RedoOf(s *scope.Scope, target message.Target) (*wire.Ticket, error) {
 	if s.Redo == nil {
 		return nil, nil
 	}
-	if s.Orchestration != nil {
+	if s.Replayed() {
 		return nil, ErrInOrchestration
 	}
 	t, err := wire.ParseTicket(*s.Redo)

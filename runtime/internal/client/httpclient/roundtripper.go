@@ -155,7 +155,7 @@ func (f *fetch) prepare(s *scope.Scope) (err error) {
 	if err == nil && !f.settling {
 		err = f.prepareRedo(s)
 	}
-	if s.Orchestration != nil && err == nil && !f.settling {
+	if s.Orchestration != nil && err == nil && !f.settling && f.redo == nil {
 		return f.joinOrchestration(s.Orchestration)
 	}
 	return err

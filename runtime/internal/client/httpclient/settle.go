@@ -70,7 +70,7 @@ func (f *fetch) settle(ctx context.Context, s *scope.Scope) client.Ending {
 
 func (f *fetch) settledTicket(s *scope.Scope) (t wire.Ticket, err error) {
 	switch {
-	case s.Orchestration != nil:
+	case s.Replayed():
 		return t, client.ErrInOrchestration
 	case f.request.GetBody == nil:
 		return t, errors.New("a settle needs a body that can be read again; use do.NewSettleRequest")
