@@ -103,6 +103,15 @@ func (d *desk) deliverHeld() {
 }
 
 func TestSettle(t *testing.T) {
+	bubble(t, "leads a later call through every fence to the redo that ran", func(t *testing.T) {
+		d, ctx := newDesk(t, ledger.NewMemory()), do.WithKey(t.Context(), "k")
+		ticket := d.wantSettled(d.unknown(ctx, dotest.DropRequest, d.stub.Stored), do.ErrNotRun)
+		ticket = d.wantSettled(d.unknown(do.Redo(t.Context(), ticket), dotest.DropRequest, d.stub.Stored), do.ErrNotRun)
+		time.Sleep(23 * time.Hour)
+		sendertest.Want(t, 1)(d.stub.Stored(do.Redo(t.Context(), ticket), 1))
+		time.Sleep(23 * time.Hour)
+		sendertest.Want(t, 1)(d.settler.Stored(t.Context(), d.unknown(ctx, dotest.DropRequest, d.stub.Stored)))
+	})
 	bubble(t, "keeps an earlier call's fence for as long as the later call needs it", func(t *testing.T) {
 		d, ctx := newDesk(t, ledger.NewMemory()), do.WithKey(t.Context(), "k")
 		for range 2 {

@@ -265,11 +265,13 @@ func (a *Admitter) PlaceRedo(ctx context.Context, r *Request, redo int, mustBeKn
 	case n < 0 || n < redo && isFence(record):
 		n++
 	}
-	if n > 0 && *chosen {
-		// A new call with this key meets only the first fence, so that must last as long as the redo's record.
-		first, err := a.look(ctx, *id)
-		if err == nil && isFence(first) {
-			_, err = a.extendFence(ctx, *id, first, time.UnixMicro(1))
+	// A later call with this chosen key reaches the redo's record only through the
+	// fences before it, so they must last as long as that does.
+	for i := 0; i < n && *chosen; i++ {
+		fenceID := wire.RedoID(*id, i)
+		fence, err := a.look(ctx, fenceID)
+		if err == nil && isFence(fence) {
+			_, err = a.extendFence(ctx, fenceID, fence, time.UnixMicro(1))
 		}
 		if err != nil {
 			return a.refusal(ctx, err)
