@@ -194,7 +194,7 @@ func allocated(f func()) int {
 }
 
 func TestDecodingIsChargedForWhatItTakes(t *testing.T) {
-	type line [26]int64
+	type line [128]int64 // wide enough to outweigh the garbage of hashing in a build without inlining
 	type wide struct{ Line line }
 	const n = 20_000
 	objects := "[" + strings.Repeat("{},", n) + "{}]"
@@ -227,7 +227,7 @@ func TestDecodingIsChargedForWhatItTakes(t *testing.T) {
 	}
 	var args one[[]wide]
 	took := allocated(func() { _, _ = DecodeArgs([]byte(`{"v":`+objects+`}`), &args, false, nil) })
-	if needed := (n + 1) * 26 * 8; len(args.V) != n+1 || took > needed*3/2 {
+	if needed := (n + 1) * len(line{}) * 8; len(args.V) != n+1 || took > needed*3/2 {
 		t.Errorf("%d elements need %d bytes, and took %d", len(args.V), needed, took)
 	}
 }
