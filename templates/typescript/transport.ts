@@ -10,7 +10,8 @@ export interface TransportOptions {
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
   /**
    * Whether fetch never sends a POST a second time by itself. Without that, a refusal does not
-   * prove that the method has not run. The default is true in Node, and false everywhere else.
+   * prove that the method has not run. The default is true only for Node's own fetch: one that takes
+   * its place might fail with the refused connection of another request that it makes.
    */
   sendsOnce?: boolean;
   /** The token bucket for retries: 200 tokens, and one more every 10 seconds, unless it is given or false. */
@@ -48,7 +49,7 @@ export class Transport {
       baseUrl: this.baseUrl,
       headers: options.headers ?? (() => ({})),
       fetch: options.fetch ?? ((url, init) => fetch(url, init)),
-      sendsOnce: options.sendsOnce ?? inNode,
+      sendsOnce: options.sendsOnce ?? (inNode && options.fetch === undefined),
       maxRequestBytes: positive("maxRequestBytes", options.maxRequestBytes ?? 4 << 20),
       maxReplyBytes: positive("maxReplyBytes", options.maxReplyBytes ?? 4 << 20),
       maxStreamBytes: positive("maxStreamBytes", options.maxStreamBytes ?? 1 << 30),
@@ -178,7 +179,7 @@ function neverConnected(error: unknown): boolean {
 }
 
 function judgeProblem(problem: ProblemDocument, headerMs: number): AttemptVerdict {
-  const plain = ["method_error", "outcome_unknown", "in_progress", "panic"].includes(problem.code);
+  const plain = ["method_error", "outcome_unknown", "in_progress", "panic", "not_run"].includes(problem.code);
   const cause = new Error(plain ? problem.detail : `${problem.code.replaceAll("_", " ")}: ${problem.detail}`);
   const afterMs = problem.retryAfter > 0 ? Number(problem.retryAfter) / 1000 : headerMs;
   const verdict = (kind: AttemptVerdict["kind"], retry = false) => ({ kind, retry, afterMs, cause, problem });

@@ -86,6 +86,7 @@ var scripts = map[string]script{
 	"fenced":                        {Steps: "Once settle Once", Key: new("k"), faults: []fault{proxyPage}, want: "unknown not-run not-run"},
 	"redo":                          {Steps: "Stored settle redo redo settle", faults: []fault{proxyPage}, want: "unknown not-run ok ok ok", effects: 1},
 	"redo lost":                     {Steps: "Keyed settle redo settle redo", faults: []fault{proxyPage, none, proxyPage}, want: "unknown not-run unknown not-run ok", effects: 1},
+	"redo refused":                  {Steps: "Stored redo settle", faults: []fault{garbled, forbid}, want: "unknown unknown ok", effects: 1},
 	"redo of an object":             {Steps: "Bump settle redo", faults: []fault{proxyPage}, want: "unknown not-run ok"},
 }
 
@@ -126,6 +127,15 @@ func testFaults(t *testing.T, h host, run runner) {
 				t.Errorf("Go ended %q, and sent:\n%s\nTypeScript ended %q, and sent:\n%s", goEndings, goSends, endings, sends)
 			}
 		})
+	}
+}
+
+func testAHooksOtherRequestIsNoProof(t *testing.T, run runner) {
+	stage := newStage(t, script{})
+	var ending string
+	run(t, "reported", []string{stage.url, newStage(t, script{down: true}).url}, &ending)
+	if _, effects := stage.record(); effects != 1 || !strings.HasPrefix(ending, "unknown") {
+		t.Errorf("ended %q with %d effects, want unknown with 1", ending, effects)
 	}
 }
 

@@ -39,6 +39,7 @@ func TestClient(t *testing.T) {
 		t.Run(h.name, func(t *testing.T) {
 			run := h.start(t, work)
 			t.Run("faults", func(t *testing.T) { testFaults(t, h, run) })
+			t.Run("fetch hook", func(t *testing.T) { testAHooksOtherRequestIsNoProof(t, run) })
 			t.Run("values", func(t *testing.T) { testValues(t, run) })
 			t.Run("streams", func(t *testing.T) { testStreams(t, h, run) })
 		})

@@ -50,6 +50,16 @@ export async function faults([baseUrl, script]: [string, Script]): Promise<strin
   return endings;
 }
 
+/** Makes a call through a fetch that goes on to report it to a server that is down. */
+export async function reported([baseUrl, down]: [string, string]): Promise<string> {
+  const reporting = async (url: string, init: RequestInit) => {
+    const response = await fetch(url, init);
+    await fetch(down);
+    return response;
+  };
+  return new ProbeClient({ baseUrl, fetch: reporting, retry: { maxRetries: 0 } }).once({ n: 1 }).then(String, describeEnding);
+}
+
 function describeEnding(error: unknown): string {
   let ending: string;
   if (error instanceof MethodError) {

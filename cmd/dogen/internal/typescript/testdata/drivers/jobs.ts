@@ -1,9 +1,9 @@
 // What the Go tests can ask a host to run. It is also workerd's entry point.
-import { faults } from "./faults.js";
+import { faults, reported } from "./faults.js";
 import { streams } from "./streams.js";
 import { values } from "./values.js";
 
-const jobs = { faults, streams, values };
+const jobs = { faults, reported, streams, values };
 
 export default {
   async fetch(request: Request): Promise<Response> {
