@@ -254,7 +254,7 @@ func TestRedo(t *testing.T) {
 		ticket := d.unknown(t.Context(), dotest.DropRequest, d.stub.Stored)
 		d.server.Serve(t.Context(), &d.held[0])
 		d.wantSettled(ticket, do.ErrNotRun)
-		sendertest.WantClass(t, sendertest.Err(d.stub.Stored(do.Redo(t.Context(), ticket), 1)), do.ErrNotRun)
+		sendertest.WantClass(t, sendertest.Err(d.stub.Stored(do.Redo(t.Context(), ticket), 1)), do.ErrOutcomeUnknown)
 		d.deliverHeld()
 		sendertest.Want(t, 1)(d.stub.Stored(do.Redo(t.Context(), ticket), 1))
 		equal(t, "keys", strings.Join(keys, " "), strings.Join([]string{keys[0], keys[0], keys[0]}, " "))
@@ -280,6 +280,21 @@ func TestRedo(t *testing.T) {
 		sendertest.Want(t, 1)(d.stub.Stored(do.Redo(t.Context(), d.unknown(t.Context(), dotest.LoseReply, d.stub.Stored)), 1))
 		sendertest.Want(t, 2)(d.stub.Stored(do.Redo(t.Context(), d.unknown(t.Context(), dotest.DropRequest, d.stub.Stored)), 1))
 		equal(t, "the late attempt is a replay", d.server.Serve(t.Context(), &d.held[0]).Replayed, true)
+	})
+	bubble(t, "that is not sent does not say that the call has not run", func(t *testing.T) {
+		d := newDesk(t, ledger.NewMemory())
+		ticket := d.unknown(t.Context(), dotest.LoseReply, d.stub.Stored)
+		cancelled, cancel := context.WithCancel(t.Context())
+		cancel()
+		for _, err := range []error{
+			sendertest.Err(d.stub.Stored(do.Redo(cancelled, ticket), 1)),
+			sendertest.Err(d.stub.Stored(do.Redo(t.Context(), ticket), 2)),
+			sendertest.Err(d.stub.Once(do.Redo(t.Context(), ticket), 1)),
+		} {
+			sendertest.WantFailure(t, err, "", 0)
+			sendertest.WantClass(t, err, do.ErrOutcomeUnknown)
+			sendertest.Want(t, 1)(d.settler.Stored(t.Context(), do.TicketOf(err)))
+		}
 	})
 	bubble(t, "keeps to the key in the arguments", func(t *testing.T) {
 		d, ticket := newDesk(t, ledger.NewMemory()), do.NewTicket("o1", time.Now())

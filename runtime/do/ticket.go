@@ -97,8 +97,9 @@ func (t Ticket) edit(change func(*wire.Ticket)) Ticket {
 //	receipt, err := cart.Checkout(do.Redo(ctx, ticket), order)
 //
 // The method runs at most once however often this is done with one ticket, and sees
-// the same [Key] and [DeriveKey] as the first call. If the redo's own outcome is
-// unknown, its error has a new ticket. A call to another method fails unsent.
+// the same [Key] and [DeriveKey] as the first call. A redo that gets no outcome
+// ends unknown, even if it was not sent: settle the ticket of its error. A call to another
+// method, or with other arguments, is not sent.
 func Redo(ctx context.Context, t Ticket) context.Context {
 	s := *scope.From(ctx)
 	s.Redo = new(string(t))

@@ -81,6 +81,8 @@ func (c *call) prepare(ctx context.Context, s *scope.Scope) (err error) {
 	switch {
 	case c.redo != nil && own != "" && c.redo.Chosen && c.redo.Key != own:
 		return errors.New("the ticket is for another key than the one in this request")
+	case c.redo != nil && c.redo.Fingerprint != [16]byte{} && c.redo.Fingerprint != c.fingerprint():
+		return errors.New("the ticket is for another request")
 	case c.redo != nil:
 		c.first.Key, c.first.Chosen, c.first.Redo = c.redo.Key, c.redo.Chosen, c.redo.Redo
 		return c.requireDeduplicating("redo")
@@ -182,7 +184,7 @@ func (c *call) conclude(ctx context.Context, e client.Ending) error {
 	default:
 		return c.status.Err()
 	}
-	if e.InDoubt {
+	if e.InDoubt && e.Ticket == "" {
 		e.Ticket = c.ticket(ctx, e)
 	}
 	err := c.transport.Config().NewError(c.observed, e)
@@ -215,7 +217,13 @@ func (c *call) ticket(ctx context.Context, e client.Ending) string {
 	}
 	t := client.NewTicket(&c.first, c.redo, e)
 	if t.Chosen { // only such a key can have been used with other arguments
-		t.Fingerprint, _ = fingerprint(c.message)
+		t.Fingerprint = c.fingerprint()
 	}
 	return c.transport.Issue(ctx, c.observed, &t)
+}
+
+// fingerprint returns that of the request, or else zero.
+func (c *call) fingerprint() [16]byte {
+	digest, _ := fingerprint(c.message)
+	return digest
 }

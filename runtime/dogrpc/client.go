@@ -80,7 +80,7 @@ func (i *interceptor) intercept(ctx context.Context, fullName string, request, r
 	if c.settlement != nil {
 		e = c.settle(ctx, s)
 	} else if err := c.prepare(ctx, s); err != nil {
-		e = client.Unsent(err)
+		e = client.Unprepared(s, err)
 	} else {
 		e = i.transport.Redo(client.OutsideOrchestration(ctx, s), c.observed, c.retry, c.redo, c.exchange)
 	}

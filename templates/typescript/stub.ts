@@ -79,7 +79,7 @@ class ServiceStub {
       streams?.check();
       ticket = this.#newTicket(method, args, options);
     } catch (cause) {
-      throw new CallError(this.#title(name), { attempts: 0, inDoubt: false, cause });
+      throw new CallError(this.#title(name), { attempts: 0, inDoubt: redo !== undefined, cause }, [], redo);
     }
     const x: Exchange = {
       transport: this.#transport, service: this.#service, method: streams ? `${name}:stream` : name, results: method.results,
@@ -99,8 +99,8 @@ class ServiceStub {
       return { ...(await sendAttempt(x, attempt)), spent: streams?.spent() ?? false };
     };
     const ending = await this.#transport.link.attempts(policy, method.reruns === true, signal, redo === undefined ? send : this.#asOf(ticket, send));
-    // The ledger may have forgotten an earlier run of a redo.
-    ending.inDoubt ||= redo !== undefined && ending.last?.problem?.code === "stale";
+    // A redo's ticket may never have been settled, or an earlier redo with it may have run.
+    ending.inDoubt ||= redo !== undefined && ending.last?.kind !== "answered" && ending.last?.problem?.code !== "fenced";
     ending.inDoubt ||= ending.last?.copied === true; // an answer that freed the key does not speak for a copy
     const unknown = ending.inDoubt || ending.last?.problem?.doubt;
     return conclude(this.#title(name), ending, unknown && !method.retryable ? formatTicket(ticket) : undefined) as Result;

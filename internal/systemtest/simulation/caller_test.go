@@ -78,6 +78,9 @@ func (w *world) call(c *call) {
 	}
 	c.link = l
 	c.began, c.amount, k.calls = time.Now(), 1, append(k.calls, c)
+	if c.redoOf != nil {
+		c.amount = c.origin().amount
+	}
 	c.maxRetries, c.timeout = pick(w, 0, 1, 4, 4, 10), pick(w, 500*time.Millisecond, 10*time.Second, time.Minute)
 	opts := []do.ClientOption{do.MaxRetries(c.maxRetries), do.Timeout(c.timeout), do.Backoff(pick(w, 10*time.Millisecond, 500*time.Millisecond), 2*time.Second)}
 

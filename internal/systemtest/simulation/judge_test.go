@@ -141,6 +141,9 @@ func (w *world) judgeReplies(k *key) {
 }
 
 func (w *world) judgeAttempts(c *call) {
+	if len(c.attempts) == 0 && c.redoOf != nil && c.amount != c.origin().amount {
+		return // its ticket is for other arguments
+	}
 	retries, free := 0, 1
 	for i, a := range c.attempts[1:] {
 		last := c.attempts[i]

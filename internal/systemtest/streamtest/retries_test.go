@@ -91,17 +91,43 @@ func TestOnlyTheOpeningIsRetried(t *testing.T) {
 	})
 }
 
-func TestAnUploadIsSettledAndRedone(t *testing.T) {
+func TestAnUploadIsSettledAndRedoneWhole(t *testing.T) {
 	fakeclock.Test(t, func(t *testing.T) {
 		link := dotest.NewLink(func() *do.Dispatcher { return files{}.dispatcher() })
 		link.Inject(dotest.DropRequest)
 		c := NewFilesClient(link.Transport(), do.MaxRetries(0))
 		_, err := c.Upload(t.Context(), "a", strings.NewReader("hello"))
-		failure, _ := errors.AsType[*do.Error](err)
-		_, err = NewFilesSettler(link.Transport()).Upload(t.Context(), failure.Ticket)
+		_, err = NewFilesSettler(link.Transport()).Upload(t.Context(), do.TicketOf(err))
 		sendertest.WantClass(t, err, do.ErrNotRun)
-		failure, _ = errors.AsType[*do.Error](err)
-		sendertest.Want(t, int64(5))(c.Upload(do.Redo(t.Context(), failure.Ticket), "a", strings.NewReader("hello")))
+		redo := do.Redo(t.Context(), do.TicketOf(err))
+
+		halfRead := strings.NewReader("hello")
+		_, err = halfRead.ReadByte()
+		must(t, err)
+		for _, rest := range []io.Reader{halfRead, io.MultiReader(halfRead)} {
+			sendertest.WantFailure(t, sendertest.Err(c.Upload(redo, "a", rest)), "", 0)
+		}
+		sendertest.Want(t, int64(5))(c.Upload(redo, "a", strings.NewReader("hello")))
+	})
+}
+
+func TestAFailedUploadLeavesItsReaderWhereItBegan(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
+		link := dotest.NewLink(func() *do.Dispatcher { return files{}.dispatcher() })
+		link.Inject(dotest.LoseReply)
+		body := strings.NewReader("hello")
+		_, err := NewFilesClient(link.Transport(), do.MaxRetries(0)).Upload(t.Context(), "a", body)
+		sendertest.WantClass(t, err, do.ErrOutcomeUnknown)
+		equal(t, "unread bytes", body.Len(), 5)
+
+		f := files{upload: func(_ context.Context, body io.Reader) (int64, error) {
+			n, _ := io.Copy(io.Discard, body)
+			return n, errors.New("the disk is full")
+		}}
+		if _, err = NewFilesClient(do.InProcess(f.dispatcher())).Upload(t.Context(), "a", body); err == nil {
+			t.Fatal("the method's error is lost")
+		}
+		equal(t, "unread bytes after the method's own error", body.Len(), 5)
 	})
 }
 

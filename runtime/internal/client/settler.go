@@ -59,6 +59,8 @@ func (c *call) prepareRedo(s *scope.Scope, keyFromArgs bool) (err error) {
 		return errors.New("the ticket is for an object, and this stub has none")
 	case keyFromArgs && c.redo.Chosen && c.redo.Key != c.first.Key:
 		return errors.New("the ticket is for another key than the one in these arguments")
+	case c.redo.Fingerprint != [16]byte{} && c.redo.Fingerprint != fingerprintOf(c.first.Body, c.args):
+		return errors.New("the ticket is for a call with other arguments")
 	}
 	c.first.Key, c.first.Chosen, c.first.Redo = c.redo.Key, c.redo.Chosen, c.redo.Redo
 	return nil

@@ -37,6 +37,7 @@ func (t *Transport) CarryStreams(s StreamSender) *Transport {
 var (
 	errNoStreams  = errors.New("the method has a stream, which a do.Sender cannot carry; use do.HTTP, do.InProcess or package socket")
 	errStreamStep = errors.New("a method with a stream cannot be a step, since a history cannot hold the stream; call it inside flow.Step")
+	errRedoUpload = errors.New("a redo's upload must be an io.Seeker that stands at its start, since the rest of a half-read one would pass for the whole")
 )
 
 // A streamCall is a call with an upload, a result stream, or both.
@@ -56,7 +57,7 @@ func (cl *Stub) CallStream(ctx context.Context, method string, args any, streams
 	c := &streamCall{call: call{Stub: cl, first: message.Attempt{Target: info, MaxReplyBytes: cl.transport.config.MaxReply}}}
 	unprepared := c.prepare(s, args, streams.In)
 	if s.Orchestration == nil {
-		return c.run(ctx, unprepared, streams.Out, results)
+		return c.run(ctx, s, unprepared, streams.Out, results)
 	}
 	return s.Orchestration.Call(ctx, &scope.Call{
 		Service: info.Service, Object: info.Object, Method: info.Method, NoStep: cl.transport.config.NewError(info, Unsent(errStreamStep)),
@@ -64,13 +65,13 @@ func (cl *Stub) CallStream(ctx context.Context, method string, args any, streams
 			if c.retry.InDoubtSince = inDoubtSince; !c.first.Chosen {
 				c.first.Key, c.first.Chosen = key, true
 			}
-			return scope.Sent{Err: c.run(OutsideOrchestration(ctx, s), unprepared, streams.Out, results)}
+			return scope.Sent{Err: c.run(OutsideOrchestration(ctx, s), s, unprepared, streams.Out, results)}
 		},
 	})
 }
 
 // run makes the call's attempts, unless it could not be prepared.
-func (c *streamCall) run(ctx context.Context, unprepared error, out service.Out, results []any) (err error) {
+func (c *streamCall) run(ctx context.Context, s *scope.Scope, unprepared error, out service.Out, results []any) (err error) {
 	var e Ending
 	var handedOver bool
 	ctx, done := c.transport.config.OnCall.Begin(ctx, c.first.Target)
@@ -80,18 +81,20 @@ func (c *streamCall) run(ctx context.Context, unprepared error, out service.Out,
 		}
 	}()
 	if unprepared != nil {
-		e = Unsent(unprepared)
-		e.InDoubt = !c.retry.InDoubtSince.IsZero()
+		e = Unprepared(s, unprepared)
+		e.InDoubt = e.InDoubt || !c.retry.InDoubtSince.IsZero()
 		return c.transport.config.NewError(c.first.Target, e)
 	}
 	if e = c.transport.Redo(ctx, c.first.Target, c.retry, c.redo, c.exchange); c.spent {
 		e.Stop = retry.UploadSpent
 	}
 	switch err = c.conclude(ctx, e, results); {
-	case c.result == nil:
 	case err != nil:
-		_, _ = c.result.hangUp() // the call has failed already
-	default:
+		if c.result != nil {
+			_, _ = c.result.hangUp() // the call has failed already
+		}
+		c.upload.putBack()
+	case c.result != nil:
 		handedOver = true
 		c.result.handOver(ctx, out, e, done)
 	}
@@ -108,6 +111,9 @@ func (c *streamCall) prepare(s *scope.Scope, args any, in io.Reader) (err error)
 	method := c.service.Methods[c.first.Method]
 	if c.wantStream = method.StreamOut; method.StreamIn {
 		c.upload, err = newUpload(in, c.transport.config.MaxStream)
+	}
+	if err == nil && c.redo != nil && c.upload != nil && !c.upload.atStart() {
+		return errRedoUpload
 	}
 	return err
 }

@@ -65,7 +65,7 @@ func (cl *Stub) Call(ctx context.Context, method string, args any, results []any
 	}
 	c := call{Stub: cl, first: message.Attempt{Target: info, MaxReplyBytes: cl.transport.config.MaxReply}}
 	if err := c.prepare(s, args); err != nil {
-		return cl.transport.config.NewError(info, Unsent(err))
+		return cl.transport.config.NewError(info, Unprepared(s, err))
 	}
 	e = cl.transport.Redo(ctx, info, c.retry, c.redo, c.exchange)
 	return c.conclude(ctx, e, results)
@@ -88,9 +88,6 @@ func (c *call) prepare(s *scope.Scope, args any) (err error) {
 	} else {
 		c.first.Key, c.first.Chosen, err = KeyOf(s)
 	}
-	if err == nil && s.Redo != nil {
-		err = c.prepareRedo(s, method.Key != "")
-	}
 	if err != nil {
 		return err
 	}
@@ -101,7 +98,7 @@ func (c *call) prepare(s *scope.Scope, args any) (err error) {
 	if size := len(c.first.Body); size > c.transport.config.MaxRequest {
 		return fmt.Errorf("the arguments take %d bytes; the limit is %d (do.MaxRequestBytes)", size, c.transport.config.MaxRequest)
 	}
-	return nil
+	return c.prepareRedo(s, method.Key != "")
 }
 
 func (c *call) exchange(ctx context.Context, try retry.Try, header http.Header) Verdict {

@@ -78,13 +78,24 @@ func (t *Transport) asOf(ticket *wire.Ticket, send Exchange) Exchange {
 	}
 }
 
+// Unprepared is [Unsent] for a call made under s, which may be a redo.
+func Unprepared(s *scope.Scope, err error) Ending {
+	e := Unsent(err)
+	if s.Redo != nil {
+		e.InDoubt, e.Ticket = true, *s.Redo
+	}
+	return e
+}
+
 // Redo is [Transport.Attempts] for a call that may be a redo, whose ticket is then set.
+// A redo that gets no outcome is in doubt unless it met a fence: its ticket may never
+// have been settled, or an earlier redo with it may have run.
 func (t *Transport) Redo(ctx context.Context, info message.Target, c retry.Call, ticket *wire.Ticket, send Exchange) Ending {
 	if ticket == nil {
 		return t.Attempts(ctx, info, c, send)
 	}
 	e := t.Attempts(ctx, info, c, t.asOf(ticket, send))
-	e.InDoubt = e.InDoubt || e.Code == wire.Stale // the ledger may have forgotten an earlier run
+	e.InDoubt = e.InDoubt || !e.Answered && e.Code != wire.Fenced
 	return e
 }
 

@@ -17,6 +17,7 @@ type upload struct {
 	seeker io.Seeker // nil if src cannot seek
 	start  int64
 	limit  int64
+	last   *stream.Pump // the last to read src
 }
 
 // newUpload refuses a source that is known to be too large.
@@ -77,6 +78,7 @@ func (b *uploadBody) fill() error {
 	b.mu.Lock()
 	if b.pump == nil && b.ctx.Err() == nil {
 		b.pump = stream.Start(b.ctx, stream.Bytes(b.src, b.limit, stream.UploadChunk, true))
+		b.last = b.pump
 	}
 	b.mu.Unlock()
 	if b.pump == nil {
@@ -141,3 +143,19 @@ func (u *upload) rewind(ctx context.Context, pump *stream.Pump) bool {
 	_, err := u.seeker.Seek(u.start, io.SeekStart)
 	return err == nil
 }
+
+// putBack leaves the source of a failed call where it began, for a redo, unless a read
+// of it is still blocked. The call may have no upload.
+func (u *upload) putBack() {
+	if u == nil || u.seeker == nil || u.last == nil {
+		return
+	}
+	select {
+	case <-u.last.Done():
+		_, _ = u.seeker.Seek(u.start, io.SeekStart) // a redo checks where it stands
+	default:
+	}
+}
+
+// atStart reports whether it is certain that none of the source has been read.
+func (u *upload) atStart() bool { return u.src == http.NoBody || u.seeker != nil && u.start == 0 }

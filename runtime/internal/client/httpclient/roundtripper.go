@@ -90,8 +90,8 @@ func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Respons
 	}()
 	unsafeHop := f.retrace()
 	if err := f.prepare(s); err != nil {
-		unsent := client.Unsent(err)
-		unsent.InDoubt = unsafeHop || f.settling
+		unsent := client.Unprepared(s, err)
+		unsent.InDoubt = unsent.InDoubt || unsafeHop || f.settling
 		return nil, rt.transport.Config().NewError(f.first.Target, unsent)
 	}
 	if f.settling {
