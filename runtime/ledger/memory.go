@@ -37,7 +37,6 @@ type Memory struct {
 	maxBytes int
 	index    index
 	records  slab
-	outcomes map[slot][]byte
 	labels   map[slot]string // of the calls that are running, so not counted against maxBytes
 	random   keyKind
 	chosen   keyKind
@@ -62,7 +61,7 @@ func NewMemory(opts ...MemoryOption) *Memory {
 	if err := errors.Join(config.periods.Validate(), policy.CheckPositive("MaxBytes", config.maxBytes)); err != nil {
 		panic("ledger.NewMemory: " + err.Error())
 	}
-	m := &Memory{maxBytes: config.maxBytes, outcomes: map[slot][]byte{}, labels: map[slot]string{}, shares: newShares(config.maxBytes)}
+	m := &Memory{maxBytes: config.maxBytes, labels: map[slot]string{}, shares: newShares(config.maxBytes)}
 	m.index.seed, m.index.records = maphash.MakeSeed(), &m.records
 	start := retention.FirstHorizon()
 	m.clock = start + 1
@@ -94,7 +93,7 @@ func (m *Memory) Claim(_ context.Context, c Claim) (Record, error) {
 	}
 	s := m.records.add(r)
 	m.index.add(s)
-	k.queue.add(s, r.date)
+	k.queue.add(s, m.clock)
 	if c.Label != "" {
 		m.labels[s] = c.Label
 	}
@@ -113,7 +112,7 @@ func (m *Memory) claimExisting(s slot, c Claim, now time.Time) Record {
 	}
 	answer := Record{State: state, Fingerprint: r.fingerprint}
 	if state == Finished {
-		answer.Outcome = m.outcomes[s]
+		answer.Outcome = m.records.outcome(s)
 	}
 	return answer
 }
@@ -153,7 +152,7 @@ func (m *Memory) Finish(_ context.Context, c Claim, outcome []byte) error {
 			r.leaseEnd = leaseEnd
 			return err
 		}
-		m.outcomes[s] = outcome
+		m.records.setOutcome(s, outcome)
 	}
 	r.finished, r.leaseEnd = true, 0
 	delete(m.labels, s)
@@ -252,9 +251,9 @@ func (m *Memory) remove(s slot) {
 	r := m.records.at(s)
 	k := m.kindOf(r.chosen)
 	m.count(r, -recordCost)
-	if outcome, ok := m.outcomes[s]; ok {
+	if outcome := m.records.outcome(s); outcome != nil {
 		m.count(r, -outcomeCost-len(outcome))
-		delete(m.outcomes, s)
+		m.records.setOutcome(s, nil)
 	}
 	delete(m.labels, s)
 	m.index.remove(s)

@@ -6,9 +6,14 @@ import "container/heap"
 // before their date. The order of arrival would not do: dropping the record of
 // a caller whose clock is fast would push the horizon up to the present, and
 // everyone else's calls would be stale.
+//
+// Most records are dated as they arrive, and so come in order. They go in a list, from
+// which taking one touches two records where a heap would touch twenty.
 type queue struct {
-	entries []entry
-	records *slab
+	records     *slab
+	listed      int
+	first, last slot    // of the list, whose records are due at their date
+	entries     []entry // a heap of the others
 }
 
 type entry struct {
@@ -16,27 +21,62 @@ type entry struct {
 	slot slot
 }
 
-func (q *queue) add(s slot, due int64) {
+// inList is the position of a record that is not in the heap.
+const inList = -1
+
+// add enters a new record, at a time that never runs backward.
+func (q *queue) add(s slot, now int64) {
+	r := q.records.at(s)
+	if r.date != now {
+		q.addToHeap(s, r.date)
+		return
+	}
+	if q.listed++; q.listed == 1 {
+		q.first = s
+	} else {
+		q.records.at(q.last).next = s
+	}
+	r.position, r.prev, q.last = inList, q.last, s
+}
+
+func (q *queue) addToHeap(s slot, due int64) {
 	last := len(q.entries)
 	q.entries = append(q.entries, entry{due, s})
 	q.records.at(s).position = int32(last)
 	heap.Fix(q, last)
 }
 
-func (q *queue) remove(s slot) { heap.Remove(q, int(q.records.at(s).position)) }
+func (q *queue) remove(s slot) {
+	r := q.records.at(s)
+	if r.position != inList {
+		heap.Remove(q, int(r.position))
+		return
+	}
+	switch q.listed--; s {
+	case q.first:
+		q.first = r.next
+	case q.last:
+		q.last = r.prev
+	default:
+		q.records.at(r.prev).next, q.records.at(r.next).prev = r.next, r.prev
+	}
+}
 
 func (q *queue) postpone(s slot, due int64) {
-	i := int(q.records.at(s).position)
-	q.entries[i].due = due
-	heap.Fix(q, i)
+	q.remove(s)
+	q.addToHeap(s, due)
 }
 
 // dueBefore returns the first record, if it is due before t.
 func (q *queue) dueBefore(t int64) (slot, bool) {
-	if len(q.entries) == 0 || q.entries[0].due >= t {
-		return 0, false
+	first := entry{due: t}
+	if q.listed > 0 {
+		first = entry{q.records.at(q.first).date, q.first}
 	}
-	return q.entries[0].slot, true
+	if len(q.entries) > 0 && q.entries[0].due < first.due {
+		first = q.entries[0]
+	}
+	return first.slot, first.due < t
 }
 
 func (q *queue) Len() int           { return len(q.entries) }
@@ -49,7 +89,7 @@ func (q *queue) Swap(i, j int) {
 }
 
 // Push and Pop carry no value, because boxing one would allocate on every call.
-func (q *queue) Push(any) { panic("use add") }
+func (q *queue) Push(any) { panic("use addToHeap") }
 
 func (q *queue) Pop() any {
 	q.entries = q.entries[:len(q.entries)-1]
