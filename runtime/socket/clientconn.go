@@ -40,6 +40,7 @@ type clientConn struct {
 	last       uint64 // the newest call
 	written    uint64 // the newest call that has gone into a batch
 	unanswered int    // calls written and not yet answered, abandoned ones too
+	batched    bool   // the last write left several unanswered
 	answered   bool   // some call was
 	retired    bool   // it takes no new calls, and closes after the last
 	brokeAt    time.Time
@@ -78,8 +79,9 @@ func (c *clientConn) send(ctx context.Context, a *message.Attempt, began time.Ti
 	}
 	// The caller must be able to return when its context ends. So it writes on its
 	// own goroutine only if that cannot block: the server has read all earlier
-	// calls, and this one is small.
-	alone := c.unanswered == 0 && len(a.Body) <= smallCall
+	// calls, and this one is small. After a batch, the callers that it woke are about
+	// to follow, and should share a write.
+	alone := !c.batched && c.unanswered == 0 && len(a.Body) <= smallCall
 	reads := c.tap.takeForCall(alone)
 	c.unlockAndWrite(alone)
 	if reads {
@@ -191,6 +193,7 @@ func (c *clientConn) gather(batch []byte) (_ []byte, more bool) {
 			c.unanswered++
 		}
 	}
+	c.batched = c.unanswered > 1
 	return batch, c.written < c.last
 }
 

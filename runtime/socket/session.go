@@ -217,7 +217,7 @@ func (s *session) dispatch(j *job) {
 		s.queue(j.id, reply)
 		j.memory.Release()
 		delete(s.running, j.id)
-		s.unlockAndWrite(len(s.running) == 0)
+		s.unlockAndWrite(len(s.running) == 0 && !j.began.IsZero()) // after a call that came with others, more may be buffered
 	}()
 	attempt := j.attempt
 	j.attempt.Body = nil // or it would outlive its decoding
