@@ -3,7 +3,9 @@ package sqlstore
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dogen/dogen/runtime/ledger"
 )
@@ -14,6 +16,9 @@ const (
 	maxGroup      = 128
 	maxGroupBytes = 4 << 20
 )
+
+// maxYields bounds the wait between two groups. A yield costs far less than a commit.
+const maxYields = 1000
 
 // An Op is one of the four methods of [ledger.Ledger].
 type Op int
@@ -33,8 +38,9 @@ type Write struct {
 	Outcome []byte // never nil with Finish, since NULL means unfinished
 	Result
 
-	ctx  context.Context
-	done chan struct{}
+	ctx      context.Context
+	done     chan struct{}
+	returned atomic.Bool // its caller no longer waits for done
 }
 
 // A Result is what [Config.Commit] leaves in a write.
@@ -63,14 +69,8 @@ func (k *Core) Write(ctx context.Context, op Op, c ledger.Claim, outcome []byte)
 		// Waking another goroutine would only delay a lone write.
 		w.RetryAlone = k.Commit(ctx, func() []*Write { return []*Write{w} }, false) != nil
 		k.queue.finishGroup(1)
-	} else {
-		select {
-		case <-w.done:
-		case <-ctx.Done():
-			return Result{}, ctx.Err()
-		case <-k.ctx.Done():
-			return Result{}, errClosed
-		}
+	} else if err := k.await(w); err != nil {
+		return Result{}, err
 	}
 	if !w.RetryAlone {
 		return w.Result, nil
@@ -80,6 +80,18 @@ func (k *Core) Write(ctx context.Context, op Op, c ledger.Claim, outcome []byte)
 		return []*Write{w}
 	}, true)
 	return w.Result, err
+}
+
+func (k *Core) await(w *Write) error {
+	defer w.returned.Store(true)
+	select {
+	case <-w.done:
+		return nil
+	case <-w.ctx.Done():
+		return w.ctx.Err()
+	case <-k.ctx.Done():
+		return errClosed
+	}
 }
 
 // Claim performs a claim, with its timeout and its error, for a store whose
@@ -136,9 +148,15 @@ func (k *Core) commitGroup() {
 		w.RetryAlone = w.RetryAlone || err != nil
 		close(w.done)
 	}
-	runtime.Gosched() // lets those callers join the next group
+	// Let those callers run, so that their next writes join the next group.
+	runtime.Gosched()
+	for yields := 0; yields < maxYields && slices.ContainsFunc(group, (*Write).isAwaited); yields++ {
+		runtime.Gosched()
+	}
 	k.queue.finishGroup(len(group))
 }
+
+func (w *Write) isAwaited() bool { return !w.returned.Load() }
 
 // A queue holds the writes that wait for a commit. Renewals go first, so that a
 // backlog cannot make a lease expire and let a claim in that backlog take over.
