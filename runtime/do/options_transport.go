@@ -44,10 +44,10 @@ func WithHeaders(set func(ctx context.Context, h http.Header) error) TransportOp
 	})
 }
 
-// RetryBudget sizes the transport's token bucket. A retry spends a token. A call
-// that gets through is repaid its own and earns a tenth of one, and each refill
-// that passes adds one. The defaults are 200 tokens and 10s. Raise tokens if more
-// calls than that may be waiting to retry at once.
+// RetryBudget sizes the transport's token bucket. Each retry spends a token. When a
+// call is answered, the bucket gets back the tokens that it spent, and a tenth of a
+// token more. It also gains one token in each refill period. The defaults are 200
+// tokens and 10s. Raise tokens if more calls than that may be waiting to retry at once.
 func RetryBudget(tokens int, refill time.Duration) TransportOption {
 	return transportOption(func(c *client.Config) {
 		c.BudgetSize, c.BudgetRefill = tokens, refill

@@ -236,7 +236,7 @@ func (b *branch) errorOf(s *step, declared []callerr.Declaration) error {
 
 // Request implements [scope.Orchestration].
 func (b *branch) Request(route string) (string, time.Time, error) {
-	err := errors.New("the HTTP request " + route + " was made in an orchestrator, and a replay would repeat it; make it in a flow.Step")
+	err := errors.New("the request " + route + " was made in an orchestrator, and a replay would repeat it; make it in a flow.Step")
 	b.execution.halt(err)
 	return "", time.Time{}, err
 }

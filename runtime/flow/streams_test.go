@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/flow"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -56,6 +57,22 @@ func TestAnUploadInsideAStepKeepsItsKey(t *testing.T) {
 	}
 	r.interrupt(fn)
 	r.deploy(fn)
+	r.wantResult("hello")
+	if runs.Load() != 1 {
+		t.Errorf("the method ran %d times", runs.Load())
+	}
+}
+
+func TestTheRedoOfAnUploadInsideAStepKeepsItsTicketsKey(t *testing.T) {
+	var runs atomic.Int64
+	upload, r := uploader(&runs), newRig(t)
+	ticket := do.Ticket((&wire.Ticket{Key: "random", Stamp: time.Now(), Sent: time.Now()}).Encode())
+	if _, err := upload(do.Redo(t.Context(), ticket), "hello"); err != nil {
+		t.Fatal(err)
+	}
+	r.start(func(ctx context.Context, _ string) (string, error) {
+		return flow.Step(ctx, "redo", func(ctx context.Context) (string, error) { return upload(do.Redo(ctx, ticket), "hello") })
+	})
 	r.wantResult("hello")
 	if runs.Load() != 1 {
 		t.Errorf("the method ran %d times", runs.Load())

@@ -11,6 +11,12 @@ import (
 	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
+// belongsToRun reports whether an orchestrator's run must make a call, and give it its
+// key. A redo inside a flow.Step has its ticket's key instead.
+func belongsToRun(s *scope.Scope) bool {
+	return s.Orchestration != nil && (s.Replayed() || s.Redo == nil)
+}
+
 // step hands a call over to the orchestrator's run that it is made in. Observers
 // see only what the run sends, so a replay is silent.
 func (cl *Stub) step(ctx context.Context, s *scope.Scope, info message.Target, args any, results []any) error {

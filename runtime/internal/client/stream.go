@@ -56,8 +56,8 @@ func (cl *Stub) CallStream(ctx context.Context, method string, args any, streams
 	s := scope.From(ctx)
 	c := &streamCall{call: call{Stub: cl, first: message.Attempt{Target: info, MaxReplyBytes: cl.transport.config.MaxReply}}}
 	unprepared := c.prepare(s, args, streams.In)
-	if s.Orchestration == nil {
-		return c.run(ctx, s, unprepared, streams.Out, results)
+	if !belongsToRun(s) {
+		return c.run(OutsideOrchestration(ctx, s), s, unprepared, streams.Out, results)
 	}
 	return s.Orchestration.Call(ctx, &scope.Call{
 		Service: info.Service, Object: info.Object, Method: info.Method, NoStep: cl.transport.config.NewError(info, Unsent(errStreamStep)),

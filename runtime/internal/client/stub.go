@@ -51,12 +51,10 @@ type call struct {
 func (cl *Stub) Call(ctx context.Context, method string, args any, results []any) (err error) {
 	info := message.Target{Service: cl.service.Name, Method: method, Object: cl.object}
 	s := scope.From(ctx)
-	if s.Orchestration != nil {
-		if s.Replayed() || s.Redo == nil {
-			return cl.step(ctx, s, info, args, results)
-		}
-		ctx = OutsideOrchestration(ctx, s) // a redo inside a step has its ticket's key
+	if belongsToRun(s) {
+		return cl.step(ctx, s, info, args, results)
 	}
+	ctx = OutsideOrchestration(ctx, s)
 	var e Ending
 	if len(cl.transport.config.OnCall) > 0 {
 		var done func(CallEnd)
