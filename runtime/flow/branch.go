@@ -32,10 +32,10 @@ type branch struct {
 	lastRead  []string // the signals that its last step read
 
 	// The end of request asks the branch to cancel its own context, ctx. See cancel.go.
-	request     context.Context
-	ctx         context.Context
-	cancel      context.CancelCauseFunc
-	stopHeeding func() bool
+	request            context.Context
+	ctx                context.Context
+	cancel             context.CancelCauseFunc
+	stopWatchingCancel func() bool
 }
 
 // branchOf returns the branch of ctx, which is nil outside a run and inside a [Step].
@@ -152,8 +152,8 @@ func (b *branch) nextStep(name, args string) *step {
 	b.stepCount, b.idCount, b.lastRead = b.stepCount+1, 0, nil
 	b.replaying.Store(b.inHistory())
 	if s.done == nil {
-		b.heed()
-		b.stopHeeding = context.AfterFunc(b.request, b.heed)
+		b.applyCancel()
+		b.stopWatchingCancel = context.AfterFunc(b.request, b.applyCancel)
 	}
 	return s
 }
@@ -167,8 +167,8 @@ func (b *branch) open(s *step) {
 
 // finish records the outcome of s.
 func (b *branch) finish(s *step, outcome record) {
-	b.stopHeeding()
-	b.heed() // which also makes up for one that has been set off, and not run yet
+	b.stopWatchingCancel()
+	b.applyCancel() // which also makes up for one that has been set off, and not run yet
 	outcome.Kind, outcome.Cancelled = kindDone, cancelled(b.ctx)
 	b.writeStep(s, outcome)
 }

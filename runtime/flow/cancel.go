@@ -6,7 +6,7 @@ package flow
 // cancels the context when it passes that step:
 //
 //	done    step 1                   ctx.Err() is nil, although Cancel has just been called
-//	opened  step 2                   the branch heeds the request, and sends nothing
+//	opened  step 2                   the branch applies the request, and sends nothing
 //	done    step 2, cancelled: true  from here on ctx.Err() is context.Canceled
 //
 // The request of the first branch is Engine.Cancel. That of any other is the end of the
@@ -46,9 +46,9 @@ func (e *Engine) cancelRun(ctx context.Context, id string) error {
 	return e.backend.endDelay(ctx, id)
 }
 
-// heed cancels the branch's context if that has been requested. Call it only while the
+// applyCancel cancels the branch's context if that has been requested. Call it only while the
 // branch is inside a step.
-func (b *branch) heed() {
+func (b *branch) applyCancel() {
 	// The halt of an execution ends contexts too.
 	if errors.Is(b.request.Err(), context.Canceled) && b.execution.ctx.Err() == nil {
 		b.cancel(errCancelled)

@@ -25,20 +25,20 @@ type database struct {
 	postgres *pgxpool.Pool
 	tables   tables
 	existing bool // it is not to be created or migrated
-	// mishap is set after a failure that may have left a run claimed and not executed.
-	mishap *atomic.Bool
-	close  func() error
+	// mayHaveStranded is set after a failure that may have left a run claimed and not executed.
+	mayHaveStranded *atomic.Bool
+	close           func() error
 }
 
 // A backend stores runs and their records, and calls [program.drive] for each run
 // that this process is to execute. It treats a record as text.
 type backend struct {
-	root    dbos.Context
-	cancel  context.CancelFunc
-	closing atomic.Bool
-	driving runSet
-	tables  tables
-	mishap  *atomic.Bool
+	root            dbos.Context
+	cancel          context.CancelFunc
+	closing         atomic.Bool
+	driving         runSet
+	tables          tables
+	mayHaveStranded *atomic.Bool
 	// identity tells this database from others. It is empty after [OpenExisting].
 	identity string
 
@@ -72,7 +72,7 @@ func openBackend(ctx context.Context, db database, process string, logger *slog.
 }
 
 func openDBOS(ctx context.Context, db database, process string, logger *slog.Logger) (*backend, error) {
-	b := &backend{tables: db.tables, mishap: db.mishap}
+	b := &backend{tables: db.tables, mayHaveStranded: db.mayHaveStranded}
 	config := dbos.Config{
 		// DBOS continues only the runs of its own version, which by default is a hash
 		// of the executable. Here every build may continue every run, and divergence
@@ -116,7 +116,7 @@ func (b *backend) logs(level slog.Level) bool {
 	if level < slog.LevelError || b.closing.Load() {
 		return false
 	}
-	b.mishap.Store(true)
+	b.mayHaveStranded.Store(true)
 	return true
 }
 

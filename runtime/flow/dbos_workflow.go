@@ -39,7 +39,7 @@ func (p *program) dbosWorkflow(ctx dbos.Context, input string) (string, error) {
 // start stores a new run and begins or queues it, or returns errIDTaken. It takes no
 // context, because DBOS would make that the run's own and cancel the run with it.
 func (b *backend) start(p *program, id, input string) error {
-	if k := p.engine.keeper.Load(); p.engine.startOnly || k != nil && k.crowded() {
+	if k := p.engine.keeper.Load(); p.engine.startOnly || k != nil && k.busierThanPeers() {
 		return b.enqueue(p.engine.ctx, p, id, input)
 	}
 	_, err := dbos.RunWorkflow(b.root, p.dbosWorkflow, input, dbos.WithRunInstance(p),

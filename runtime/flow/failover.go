@@ -67,7 +67,7 @@ func (k *keeper) tick() error {
 	now := time.Now()
 	if err != nil || now.Sub(k.renewed) > k.lease.length {
 		k.steadySince = now
-		e.backend.mishap.Store(true) // others may have taken this process's runs
+		e.backend.mayHaveStranded.Store(true) // others may have taken this process's runs
 	}
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (k *keeper) tick() error {
 		}
 		k.report("dogen: took runs from a process whose lease ran out", ids)
 	}
-	if e.backend.mishap.Swap(false) {
+	if e.backend.mayHaveStranded.Swap(false) {
 		k.checks = renewalsPerLease // a commit whose reply was lost may take effect later
 	}
 	// The runs of a living namesake would look stranded.
@@ -95,7 +95,7 @@ func (k *keeper) tick() error {
 }
 
 // check compares the runs that belong to this process with those that it is executing.
-// That reads a row for each run, so it is done only after a mishap.
+// That reads a row for each run, so it is done only after a failure that may have stranded one.
 //
 // A run is stranded if the reply to its claim was lost, if its orchestrator is not
 // registered here, or if its end could not be stored. A run that was claimed a moment
@@ -138,8 +138,8 @@ func (k *keeper) report(message string, ids []string) {
 	}
 }
 
-// crowded reports whether a new run had better go to another process.
-func (k *keeper) crowded() bool {
+// busierThanPeers reports whether a new run had better go to another process.
+func (k *keeper) busierThanPeers() bool {
 	p := k.peers.Load()
 	return p.living > 0 && k.engine.backend.driving.len() > p.fewestRuns+spreadMargin
 }

@@ -18,15 +18,15 @@ type history struct {
 	input   json.RawMessage // of this round, if it is not the first
 
 	// Messages, by id. These outlast a round.
-	read    map[string]bool
-	misfits map[string]bool // they have stopped the run once
+	read      map[string]bool
+	wrongType map[string]bool // they have stopped the run once
 }
 
 // A change is a yes from [Changed], and the path of the step that it came before.
 type change struct{ path, name string }
 
 func newHistory() *history {
-	return &history{steps: map[string]*step{}, changes: map[change]bool{}, read: map[string]bool{}, misfits: map[string]bool{}}
+	return &history{steps: map[string]*step{}, changes: map[change]bool{}, read: map[string]bool{}, wrongType: map[string]bool{}}
 }
 
 // A step is all that the records say of one path.
@@ -77,7 +77,7 @@ func (h *history) noteMessages(r record) {
 	case r.Kind == kindDone:
 		h.read[r.Message] = true
 	default:
-		h.misfits[r.Message] = true
+		h.wrongType[r.Message] = true
 	}
 	for _, id := range r.Unread {
 		delete(h.read, id)

@@ -27,7 +27,7 @@ const unkeyed = "-"
 type inbox struct {
 	execution *execution
 	// cancelled ends once the run has been asked to cancel. The orchestrator never
-	// sees it: see [branch.heed].
+	// sees it: see [branch.applyCancel].
 	cancelled context.Context
 	cancel    context.CancelFunc
 	announced atomic.Bool // a load is about to begin

@@ -56,7 +56,7 @@ func openFile(path string, existing bool) (database, error) {
 	}
 	// Even DBOS's reads take the write lock. More connections would poll for it.
 	db.SetMaxOpenConns(1)
-	return database{sqlite: db, tables: sqliteTables(db), existing: existing, mishap: new(atomic.Bool), close: db.Close}, nil
+	return database{sqlite: db, tables: sqliteTables(db), existing: existing, mayHaveStranded: new(atomic.Bool), close: db.Close}, nil
 }
 
 // OpenPostgres opens an engine whose histories are in the schema dogen_flow of a

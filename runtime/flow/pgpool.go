@@ -21,8 +21,8 @@ import (
 
 // connectPostgres returns the pools of the database at dsn. It does not connect yet.
 func connectPostgres(dsn string) (database, error) {
-	mishap := new(atomic.Bool)
-	pool, err := openPool(dsn, statementHook{mishap})
+	mayHaveStranded := new(atomic.Bool)
+	pool, err := openPool(dsn, statementHook{mayHaveStranded})
 	if err != nil {
 		return database{}, err
 	}
@@ -35,7 +35,7 @@ func connectPostgres(dsn string) (database, error) {
 		return database{}, err
 	}
 	t := postgresTables(stdlib.OpenDBFromPool(side))
-	return database{postgres: pool, tables: t, mishap: mishap, close: func() error {
+	return database{postgres: pool, tables: t, mayHaveStranded: mayHaveStranded, close: func() error {
 		// Closing waits for queries, which a silent server never ends.
 		waitBriefly(inBackground(func() {
 			t.db.Close()

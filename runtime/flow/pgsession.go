@@ -52,7 +52,7 @@ func behindPooler(conn *pgx.Conn) bool { return conn.PgConn().CustomData()[poole
 
 // A statementHook acts after the statements that DBOS sends, for which DBOS has no hook
 // of its own.
-type statementHook struct{ mishap *atomic.Bool }
+type statementHook struct{ mayHaveStranded *atomic.Bool }
 
 type statementKey struct{}
 
@@ -63,7 +63,7 @@ func (statementHook) TraceQueryStart(ctx context.Context, _ *pgx.Conn, data pgx.
 func (h statementHook) TraceQueryEnd(ctx context.Context, conn *pgx.Conn, data pgx.TraceQueryEndData) {
 	statement, _ := ctx.Value(statementKey{}).(string)
 	if data.Err != nil && statement == "commit" {
-		h.mishap.Store(true) // it may have claimed runs
+		h.mayHaveStranded.Store(true) // it may have claimed runs
 	}
 	if data.Err != nil || !behindPooler(conn) {
 		return

@@ -165,7 +165,7 @@ func (b *branch) receive(ctx context.Context, s *step, name string, fits func([]
 	deadline, limited := ctx.Deadline()
 	wanted := func(m message) bool {
 		return m.Kind == kindSignal && m.Name == name && (!limited || !m.At.After(deadline)) &&
-			(!r.history.misfits[m.id] || fits(m.Value) == nil)
+			(!r.history.wrongType[m.id] || fits(m.Value) == nil)
 	}
 	var m message
 	var found bool

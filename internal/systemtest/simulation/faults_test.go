@@ -29,12 +29,12 @@ const (
 	pauses    fault = "server pauses"
 	storeDown fault = "store out of a server's reach"
 
-	triesAgain   fault = "method says TryAgain"
-	runsLong     fault = "method outlasts its lease"
-	heedsContext fault = "method waits on its context"
-	declines     fault = "method returns a declared error"
-	fails        fault = "method returns another error"
-	panics       fault = "method panics"
+	triesAgain     fault = "method says TryAgain"
+	runsLong       fault = "method outlasts its lease"
+	waitsOnContext fault = "method waits on its context"
+	declines       fault = "method returns a declared error"
+	fails          fault = "method returns another error"
+	panics         fault = "method panics"
 
 	cancels     fault = "caller cancels"
 	hasDeadline fault = "caller has a deadline"
@@ -48,7 +48,7 @@ var (
 	linkFaults    = []fault{refused, lostRequest, slowRequest, lateRequest, cutLink, lostReply, slowReply, gatewayError, repeated}
 	storeFaults   = []fault{failsBefore, failsAfter, appliesLate, appliesTwo, slowStore}
 	processFaults = []fault{crashes, shutsDown, pauses, storeDown}
-	methodFaults  = []fault{triesAgain, runsLong, heedsContext, declines, fails, panics}
+	methodFaults  = []fault{triesAgain, runsLong, waitsOnContext, declines, fails, panics}
 	callerFaults  = []fault{cancels, hasDeadline, impatient, otherArgs, clockFast, clockSlow}
 	allFaults     = slices.Concat(linkFaults, storeFaults, processFaults, methodFaults, callerFaults)
 )

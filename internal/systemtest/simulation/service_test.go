@@ -102,7 +102,7 @@ func (b body) run(ctx context.Context, amount int) (string, error) {
 	switch f {
 	case runsLong:
 		a.process.elapse(b.upTo(4 * lease))
-	case heedsContext:
+	case waitsOnContext:
 		timer := time.NewTimer(b.upTo(4 * lease))
 		defer timer.Stop()
 		b.unlocked(func() {

@@ -38,8 +38,8 @@ const (
 	fastTicket   limit = "limit: the ledger lost a redo's record, and the ticket's stamp was in the future"
 )
 
-// calm is when every stray request and write has landed.
-const calm = storm + 3*longest
+// quiescent is when every stray request and write has landed.
+const quiescent = storm + 3*longest
 
 // A settlement is one use of a settler. Its call holds the attempts and the answer.
 type settlement struct {
@@ -101,7 +101,7 @@ func (w *world) settleUnknown(c *call) {
 	for try := 0; ; try++ {
 		w.sleep(pick(w, w.shortDelay(), w.shortDelay(), w.long()))
 		if try == 3 {
-			w.sleep(max(time.Until(w.began.Add(calm)), 0) + w.shortDelay())
+			w.sleep(max(time.Until(w.began.Add(quiescent)), 0) + w.shortDelay())
 		}
 		s := w.settle(c, made)
 		if errors.Is(s.err, do.ErrNotRun) && !made {
@@ -118,7 +118,7 @@ func (w *world) settleUnknown(c *call) {
 
 func (w *world) settle(c *call, made bool) *settlement {
 	k := c.key
-	s := &settlement{call: &call{number: -c.number, key: k, began: time.Now()}, of: c, made: made, last: time.Since(w.began) > calm}
+	s := &settlement{call: &call{number: -c.number, key: k, began: time.Now()}, of: c, made: made, last: time.Since(w.began) > quiescent}
 	k.settlements = append(k.settlements, s)
 	l, ticket := c.link, ticketOf(c)
 	if made { // by another process, whose clock is right

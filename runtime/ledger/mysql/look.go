@@ -15,7 +15,7 @@ type view struct {
 	random, chosen int64 // the horizons
 	rows           map[ledger.Digest]sqlstore.Row
 	free           string // for each ID that was asked for, '1' unless a transaction holds it
-	whereabouts
+	location
 }
 
 // look reads some records without locking them. Every decision starts here, so this
@@ -23,10 +23,10 @@ type view struct {
 func (l *Ledger) look(ctx context.Context, in session, ids []ledger.Digest) (view, error) {
 	for {
 		v, err := l.read(ctx, in, ids)
-		if err != nil || v.lastServer == v.server && l.loss(v.whereabouts) == "" {
+		if err != nil || v.lastServer == v.server && l.loss(v.location) == "" {
 			return v, err
 		}
-		if err := l.adopt(ctx, in, v.whereabouts); err != nil {
+		if err := l.adopt(ctx, in, v.location); err != nil {
 			return v, err
 		}
 	}
@@ -48,7 +48,7 @@ func (l *Ledger) read(ctx context.Context, in session, ids []ledger.Digest) (vie
 		s.sql("r.id IN (").ids(ids).sql(")")
 	}
 	var (
-		v     = view{rows: map[ledger.Digest]sqlstore.Row{}, whereabouts: whereabouts{seen: l.position.Load()}}
+		v     = view{rows: map[ledger.Digest]sqlstore.Row{}, location: location{seen: l.position.Load()}}
 		fault int
 		id    []byte
 		row   sqlstore.Row

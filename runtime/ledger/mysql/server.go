@@ -76,8 +76,8 @@ func (l *Ledger) checkServer(ctx context.Context, conn *sql.Conn) error {
 	return nil
 }
 
-// A whereabouts says whether the ledger is still where it was left.
-type whereabouts struct {
+// A location says whether the ledger is still where it was left.
+type location struct {
 	server, lastServer string // the latter is empty in a new ledger
 	position, seen     int64
 }
@@ -92,7 +92,7 @@ func LosslessFailover() ledger.Option {
 }
 
 // loss says why commits may have been lost, and is empty if none was.
-func (l *Ledger) loss(w whereabouts) string {
+func (l *Ledger) loss(w location) string {
 	switch {
 	case w.lastServer != "" && w.lastServer != w.server && !l.lossless:
 		return "it has moved to another server"
@@ -103,7 +103,7 @@ func (l *Ledger) loss(w whereabouts) string {
 }
 
 // adopt makes this server the ledger's, after raising the horizons if it must.
-func (l *Ledger) adopt(ctx context.Context, in session, w whereabouts) error {
+func (l *Ledger) adopt(ctx context.Context, in session, w location) error {
 	if cause := l.loss(w); cause != "" {
 		if _, err := newStatement("UPDATE dogen_horizons SET horizon = greatest(horizon, "+now+")").exec(ctx, in); err != nil {
 			return err

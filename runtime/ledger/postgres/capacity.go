@@ -15,8 +15,8 @@ const (
 	measurementLife = 30 * time.Second
 )
 
-// errCrowded means that a transaction must give its connection back, and wait for room.
-var errCrowded = errors.New("the pool has no connection to spare")
+// errPoolFull means that a transaction must give its connection back, and wait for room.
+var errPoolFull = errors.New("the pool has no connection to spare")
 
 // A capacity knows how many connections the methods' pool can give.
 //
@@ -68,7 +68,7 @@ func (p *capacity) size() int {
 	return stated
 }
 
-// leaveRoom returns errCrowded if t, whose method is about to run, must not keep its
+// leaveRoom returns errPoolFull if t, whose method is about to run, must not keep its
 // connection. pid is the server process that it runs in.
 func (t *transaction) leaveRoom(ctx context.Context, pid int32) error {
 	l, depth := t.ledger, t.claim.Depth
@@ -79,8 +79,8 @@ func (t *transaction) leaveRoom(ctx context.Context, pid int32) error {
 	if err := l.capacity.measure(ctx, depth, l.room.Recheck); err != nil {
 		return err
 	}
-	if l.room.Crowded(depth) {
-		return errCrowded
+	if l.room.OverCapacity(depth) {
+		return errPoolFull
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ import (
 func (l *Ledger) Transact(ctx context.Context, c ledger.Claim, run func(*sql.Tx) ledger.Verdict) (ledger.Record, error) {
 	return l.core.Transact(ctx, c, run, func(ctx context.Context, c ledger.Claim, run sqlstore.Method) (ledger.Record, error) {
 		for {
-			if record, err := l.transact(ctx, c, run); !errors.Is(err, errCrowded) {
+			if record, err := l.transact(ctx, c, run); !errors.Is(err, errPoolFull) {
 				return record, err
 			}
 		}

@@ -96,7 +96,7 @@ func (t *trip) refused(response *http.Response) {
 }
 
 // shed closes the idle connections, or retires conn if it is HTTP/2. Unless it is sure
-// that conn leads nowhere, it heeds shedEvery.
+// that conn leads nowhere, it keeps to shedEvery.
 func (p *peer) shed(conn net.Conn, multiplexed, sure bool) {
 	s := &shedding{began: time.Now(), conn: conn, done: make(chan struct{})}
 	last := p.shedding.Load()

@@ -144,7 +144,7 @@ func (f *form) add(name string, header textproto.MIMEHeader, content io.Reader) 
 	return err
 }
 
-// meaning heeds the order of parts only among those of one name, as a parsed form does.
+// meaning depends on the order of parts only among those of one name, as a parsed form does.
 func (f form) meaning(r *http.Request) ledger.Digest {
 	if len(f) == 0 {
 		return ledger.Digest{}

@@ -78,9 +78,9 @@ func (r *Room) Recheck() {
 	r.grant()
 }
 
-// Crowded reports whether a transaction that has a place would not get it now,
+// OverCapacity reports whether a transaction that has a place would not get it now,
 // because the pool has shrunk.
-func (r *Room) Crowded(depth int) bool {
+func (r *Room) OverCapacity(depth int) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return !r.fits(r.open-1, depth)
