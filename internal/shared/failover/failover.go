@@ -153,12 +153,10 @@ func (g *Guard) check(ctx context.Context, last *Term) error {
 	if err != nil {
 		return err
 	}
-	if s.Noted == s.Lineage && s.Lineage != last.lineage && !g.lossless {
-		reached = 0 // another replica has raised the horizons for this change
-	}
 	// A ledger that says nothing may have been through any failover that its server has.
-	before := cmp.Or(s.Noted, last.lineage, Lineage{s.Lineage.System, 1, s.Lineage.Storage})
-	loss := g.signOfLoss(before, reached, s)
+	noted := cmp.Or(s.Noted, last.lineage, Lineage{s.Lineage.System, 1, s.Lineage.Storage})
+	// The note alone would miss a return to an old primary, whose ledger still names it.
+	loss := cmp.Or(g.signOfLoss(noted, reached, s), g.signOfLoss(cmp.Or(last.lineage, noted), reached, s))
 	if loss != "" || s.Noted != s.Lineage {
 		if err := g.db.Adopt(ctx, s, loss != ""); err != nil {
 			return err

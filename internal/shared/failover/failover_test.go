@@ -29,13 +29,13 @@ func TestSignsOfALoss(t *testing.T) {
 		lossless bool
 		reason   string
 	}{
-		"a restart":              {change: func(*failover.Server) {}},
-		"a promotion":            {change: func(s *failover.Server) { s.Lineage.Timeline++ }, reason: "timeline was 1, and is 2"},
-		"a lossless promotion":   {change: func(s *failover.Server) { s.Lineage.Timeline++ }, lossless: true},
-		"a false declaration":    {change: func(s *failover.Server) { s.Lineage.Timeline++; s.Position-- }, lossless: true, reason: "went back from 7 to 6"},
-		"another system":         {change: func(s *failover.Server) { s.Lineage.System = "b" }, lossless: true, reason: "was a, and is b"},
-		"another table":          {change: func(s *failover.Server) { s.Lineage.Storage = "new" }, lossless: true, reason: "restored"},
-		"a peer that came first": {change: func(s *failover.Server) { s.Lineage.Timeline++; s.Position--; s.Noted = s.Lineage }},
+		"a restart":            {change: func(*failover.Server) {}},
+		"a promotion":          {change: func(s *failover.Server) { s.Lineage.Timeline++ }, reason: "timeline was 1, and is 2"},
+		"a lossless promotion": {change: func(s *failover.Server) { s.Lineage.Timeline++ }, lossless: true},
+		"a false declaration":  {change: func(s *failover.Server) { s.Lineage.Timeline++; s.Position-- }, lossless: true, reason: "went back from 7 to 6"},
+		"another system":       {change: func(s *failover.Server) { s.Lineage.System = "b" }, lossless: true, reason: "was a, and is b"},
+		"another table":        {change: func(s *failover.Server) { s.Lineage.Storage = "new" }, lossless: true, reason: "restored"},
+		"a return to a primary that the ledger names": {change: func(s *failover.Server) { s.Lineage.Timeline++; s.Noted = s.Lineage }, reason: "timeline was 1, and is 2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := &database{Server: failover.Server{Token: "old", Lineage: failover.Lineage{System: "a", Timeline: 1}, Position: 7}}

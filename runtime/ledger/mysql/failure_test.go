@@ -105,3 +105,16 @@ func TestLostCommitsRaiseTheHorizons(t *testing.T) {
 		storetest.Want(t, l, storetest.NewClaim(), ledger.Yours)
 	}
 }
+
+func TestAReturnToAnOldPrimaryRaisesTheHorizons(t *testing.T) {
+	t.Parallel()
+	l := open(t, newDatabase(t))
+	storetest.Exec(t, l.DB(), "CREATE TABLE old_primary AS SELECT identity, position + 1000 AS position FROM dogen_server")
+	storetest.Exec(t, l.DB(), "UPDATE dogen_server SET identity = 'the old primary'")
+	_, err := l.Claim(t.Context(), storetest.NewClaim()) // notices the move
+	storetest.Must(t, err)
+	lost := storetest.Want(t, l, storetest.NewClaim(), ledger.Yours)
+	storetest.Exec(t, l.DB(), "DELETE FROM dogen_records")
+	storetest.Exec(t, l.DB(), "UPDATE dogen_server AS s, old_primary AS o SET s.identity = o.identity, s.position = o.position")
+	storetest.Want(t, l, storetest.Retry(lost), ledger.Stale)
+}

@@ -97,10 +97,14 @@ func (l *Ledger) loss(w location) string {
 	case w.lastServer != "" && w.lastServer != w.server && !l.lossless:
 		return "it has moved to another server"
 	case w.position < w.seen:
-		return "an older copy was restored"
+		return "an older copy was restored, or an old primary is back"
 	}
 	return ""
 }
+
+// positionJump is added to the position at each move. That puts every other server's
+// copy behind, which shows a return to an old primary, whose tables still name it.
+const positionJump = 1_000_000_000
 
 // adopt makes this server the ledger's, after raising the horizons if it must.
 func (l *Ledger) adopt(ctx context.Context, in session, w location) error {
@@ -110,7 +114,7 @@ func (l *Ledger) adopt(ctx context.Context, in session, w location) error {
 		}
 		slog.WarnContext(ctx, "dogen: the "+name+" may have lost records, so it refuses retries of earlier calls", "cause", cause)
 	}
-	_, err := newStatement("UPDATE dogen_server SET identity = ").bytes([]byte(w.server)).sql(", position = greatest(position, ").int(w.seen).sql(") + 1").exec(ctx, in)
+	_, err := newStatement("UPDATE dogen_server SET identity = ").bytes([]byte(w.server)).sql(", position = greatest(position, ").int(w.seen).sql(") + ").int(positionJump).exec(ctx, in)
 	return err
 }
 

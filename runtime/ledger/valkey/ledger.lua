@@ -49,7 +49,7 @@ if state then
 	if writer ~= server then
 		lost = 'the server has restarted, or a replica was promoted'
 	elseif position < seen then
-		lost = 'an older copy was restored'
+		lost = 'an older copy was restored, or an old primary is back'
 	end
 elseif step == 'status' then
 	return redis.error_reply('ERR this database holds no ledger')
@@ -57,7 +57,8 @@ else
 	lost = 'its keys were flushed, or did not outlast a restart'
 end
 if lost ~= '' then
-	horizons[0], horizons[1], position = max(horizons[0], now), max(horizons[1], now), max(position, seen)
+	-- The jump puts every other server's copy behind, which shows a return to an old primary.
+	horizons[0], horizons[1], position = max(horizons[0], now), max(horizons[1], now), max(position, seen) + 1e9
 end
 
 -- save writes the state, and any fields and values that are given.

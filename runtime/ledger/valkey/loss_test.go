@@ -144,3 +144,25 @@ func TestOnAClusterWhoseSlotMoves(t *testing.T) {
 	storetest.Want(t, l, storetest.Retry(kept), ledger.Running)
 	wantRefused(t, l, []ledger.Claim{unsent})
 }
+
+func TestAReturnToAnOldPrimary(t *testing.T) {
+	t.Parallel()
+	server := testserver.StartValkey(t)
+	l := open(t, urlOf(server))
+	replica := do(t, server, "DUMP", records).(string)
+	other := open(t, urlOf(server)) // takes the old primary well past its replica, unseen by l
+	for range 20 {
+		lostCalls(t, other)
+	}
+	storetest.Must(t, other.Close())
+	oldPrimary := do(t, server, "DUMP", records).(string)
+	do(t, server, "RESTORE", records, "0", replica, "REPLACE")
+	state := strings.Fields(do(t, server, "HGET", records, "state").(string))
+	do(t, server, "HSET", records, "state", strings.Join(append(state[:4], "promoted"), " "))
+	_, err := l.Claim(t.Context(), storetest.NewClaim())
+	storetest.Must(t, err)
+
+	lost := lostCalls(t, l)
+	do(t, server, "RESTORE", records, "0", oldPrimary, "REPLACE")
+	wantRefused(t, l, lost)
+}
