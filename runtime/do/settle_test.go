@@ -236,6 +236,21 @@ func TestSettle(t *testing.T) {
 	})
 }
 
+// failingOver keeps the records that it has. Once lagging is set, new ones go there, and
+// so are lost when that is replaced.
+type failingOver struct {
+	ledger.Ledger
+	lagging ledger.Ledger
+}
+
+func (f *failingOver) Claim(ctx context.Context, c ledger.Claim) (ledger.Record, error) {
+	kept, err := f.Ledger.Claim(ctx, ledger.Claim{ID: c.ID, Stamp: time.UnixMicro(1)})
+	if f.lagging == nil || err != nil || kept.State != ledger.Stale {
+		return f.Ledger.Claim(ctx, c)
+	}
+	return f.lagging.Claim(ctx, c)
+}
+
 // neverFinishes is the ledger of a server that dies before it records an outcome.
 type neverFinishes struct{ ledger.Ledger }
 
@@ -295,6 +310,18 @@ func TestRedo(t *testing.T) {
 			sendertest.WantClass(t, err, do.ErrOutcomeUnknown)
 			sendertest.Want(t, 1)(d.settler.Stored(t.Context(), do.TicketOf(err)))
 		}
+	})
+	bubble(t, "that a failover loses does not leave its fence saying not run", func(t *testing.T) {
+		store, lost := &failingOver{Ledger: ledger.NewMemory()}, ledger.NewMemory()
+		d := newDesk(t, store)
+		ticket := d.unknown(t.Context(), dotest.DropRequest, d.stub.Stored)
+		d.wantSettled(ticket, do.ErrNotRun)
+		store.lagging = lost
+		d.wantSettled(ticket, do.ErrNotRun)
+		sendertest.Want(t, 1)(d.stub.Stored(do.Redo(t.Context(), ticket), 1))
+		time.Sleep(time.Second)
+		store.lagging = ledger.NewMemory()
+		d.wantSettled(ticket, do.ErrOutcomeUnknown, do.ErrForgotten)
 	})
 	bubble(t, "keeps to the key in the arguments", func(t *testing.T) {
 		d, ticket := newDesk(t, ledger.NewMemory()), do.NewTicket("o1", time.Now())

@@ -100,7 +100,7 @@ class ServiceStub {
     };
     const ending = await this.#transport.link.attempts(policy, method.reruns === true, signal, redo === undefined ? send : this.#asOf(ticket, send));
     // A redo's ticket may never have been settled, or an earlier redo with it may have run.
-    ending.inDoubt ||= redo !== undefined && ending.last?.kind !== "answered" && ending.last?.problem?.code !== "fenced";
+    ending.inDoubt ||= redo !== undefined && ending.last?.kind !== "answered";
     ending.inDoubt ||= ending.last?.copied === true; // an answer that freed the key does not speak for a copy
     const unknown = ending.inDoubt || ending.last?.problem?.doubt;
     return conclude(this.#title(name), ending, unknown && !method.retryable ? formatTicket(ticket) : undefined) as Result;

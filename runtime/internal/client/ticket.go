@@ -88,14 +88,14 @@ func Unprepared(s *scope.Scope, err error) Ending {
 }
 
 // Redo is [Transport.Attempts] for a call that may be a redo, whose ticket is then set.
-// A redo that gets no outcome is in doubt unless it met a fence: its ticket may never
+// A redo that gets no outcome is in doubt, whatever refused it: its ticket may never
 // have been settled, or an earlier redo with it may have run.
 func (t *Transport) Redo(ctx context.Context, info message.Target, c retry.Call, ticket *wire.Ticket, send Exchange) Ending {
 	if ticket == nil {
 		return t.Attempts(ctx, info, c, send)
 	}
 	e := t.Attempts(ctx, info, c, t.asOf(ticket, send))
-	e.InDoubt = e.InDoubt || !e.Answered && e.Code != wire.Fenced
+	e.InDoubt = e.InDoubt || !e.Answered
 	return e
 }
 
