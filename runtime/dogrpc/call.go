@@ -36,13 +36,14 @@ type call struct {
 	opts           []grpc.CallOption
 	optsSpace      [6]grpc.CallOption // spares most calls an allocation
 
-	method     *method
-	observed   message.Target
-	message    proto.Message   // the request
-	first      message.Attempt // what all its attempts have in common
-	retry      retry.Call
-	redo       *wire.Ticket // set if the call is a redo
-	settlement *settlement  // set if it is a settle
+	method      *method
+	observed    message.Target
+	message     proto.Message   // the request
+	first       message.Attempt // what all its attempts have in common
+	retry       retry.Call
+	redo        *wire.Ticket // set if the call is a redo
+	settlement  *settlement  // set if it is a settle
+	giveBackKey func()       // set inside an orchestrator's step
 
 	// What the last attempt brought.
 	peer    peer.Peer // gRPC sets it only if it has opened a stream
@@ -87,9 +88,10 @@ func (c *call) prepare(ctx context.Context, s *scope.Scope) (err error) {
 		c.first.Key, c.first.Chosen, c.first.Redo = c.redo.Key, c.redo.Chosen, c.redo.Redo
 		return c.requireDeduplicating("redo")
 	case s.Orchestration != nil:
-		var key string
-		if key, c.retry.InDoubtSince, err = s.Orchestration.Request(c.fullName); !c.first.Chosen {
-			c.first.Key, c.first.Chosen = key, true
+		var step scope.StepKey
+		step, err = s.Orchestration.Request(c.fullName, func() []byte { return new(c.fingerprint())[:] })
+		if c.retry.InDoubtSince, c.giveBackKey = step.InDoubtSince, step.GiveBack; !c.first.Chosen {
+			c.first.Key, c.first.Chosen = step.Key, true
 		}
 	}
 	return err

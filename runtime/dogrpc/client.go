@@ -84,6 +84,9 @@ func (i *interceptor) intercept(ctx context.Context, fullName string, request, r
 	} else {
 		e = i.transport.Redo(client.OutsideOrchestration(ctx, s), c.observed, c.retry, c.redo, c.exchange)
 	}
+	if c.giveBackKey != nil && e.NotRun() {
+		c.giveBackKey()
+	}
 	return c.conclude(ctx, e)
 }
 

@@ -30,6 +30,7 @@ type branch struct {
 	changes   map[string]bool
 	inStep    bool
 	lastRead  []string // the signals that its last step read
+	race      *race    // set while it is a branch of First that may have overdue events
 
 	// The end of request asks the branch to cancel its own context, ctx. See cancel.go.
 	request            context.Context
@@ -207,6 +208,7 @@ func (b *branch) advance(to time.Time) {
 func (b *branch) try(ctx context.Context, body func(context.Context)) {
 	ctx, cancel := withCancelFrom(ctx, b.execution.ctx)
 	defer cancel()
+	b.reachPresent()
 	b.inStep = true
 	returned := b.execution.haltOnPanic(func() { body(ctx) })
 	b.inStep = false
@@ -235,8 +237,8 @@ func (b *branch) errorOf(s *step, declared []callerr.Declaration) error {
 }
 
 // Request implements [scope.Orchestration].
-func (b *branch) Request(route string) (string, time.Time, error) {
+func (b *branch) Request(route string, _ func() []byte) (scope.StepKey, error) {
 	err := errors.New("the request " + route + " was made in an orchestrator, and a replay would repeat it; make it in a flow.Step")
 	b.execution.halt(err)
-	return "", time.Time{}, err
+	return scope.StepKey{}, err
 }

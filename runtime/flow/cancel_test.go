@@ -225,6 +225,7 @@ func TestTheLoserOfFirstGivesItsSignalBack(t *testing.T) {
 				return min(first, second) + max(first, second), err
 			}
 			r.start(fn)
+			r.awaitStep("flow.Wait word")
 			r.signal("word", "a")
 			r.signal("word", "b")
 			if restart {

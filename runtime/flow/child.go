@@ -76,6 +76,7 @@ func (b *branch) runChild(ctx context.Context, s *step, p *program, id string, i
 		return failure(ctx.Err())
 	}
 	// The end comes first: the child may have been deleted since, and must not run again.
+	b.awaitTurn(r.inbox.sentAt(isEnd))
 	if m, more := r.inbox.take(isEnd); more == nil {
 		return outcome(m)
 	}

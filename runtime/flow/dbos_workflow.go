@@ -3,8 +3,10 @@ package flow
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 func (b *backend) register(p *program) {
@@ -24,7 +26,7 @@ func (p *program) dbosWorkflow(ctx dbos.Context, input string) (string, error) {
 	id, _ := dbos.GetWorkflowID(ctx) // drive reports the error
 	defer p.engine.backend.driving.add(id)()
 	end := p.observe(id, input)
-	output, err := p.drive(workflow{ctx}, input)
+	output, err := p.drive(workflow{ctx, p.engine}, input)
 	end(err)
 	switch {
 	case err == nil, errors.Is(err, errFailed):
@@ -54,8 +56,14 @@ func startError(err error) error {
 	return err
 }
 
+// connectionException is a class of PostgreSQL's error codes.
+const connectionException = "08"
+
 // A workflow gives one execution access to the records of its run.
-type workflow struct{ ctx dbos.Context }
+type workflow struct {
+	ctx    dbos.Context
+	engine *Engine
+}
 
 func (w workflow) runID() (string, error) { return dbos.GetWorkflowID(w.ctx) }
 
@@ -67,6 +75,13 @@ func (w workflow) readOrAppend(offered string) (text string, appended bool, err 
 		return offered, nil
 	}, dbos.WithStepName("record"))
 	if errors.Is(err, dbos.ErrConflictingWorkflowID) || errors.Is(err, dbos.ErrWorkflowCancelled) || errors.Is(err, dbos.ErrNonExistentWorkflow) {
+		err = errNotOwner
+	}
+	// DBOS waits out a database that is down, but not PgBouncer's way of saying so, or that
+	// its pool is busy. The keeper requeues a run that is left like this.
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && strings.HasPrefix(refusal.Code, connectionException) {
+		w.engine.logger.Warn("dogen: waiting for the database", "while", "writing a history", "error", err.Error())
+		w.engine.backend.mayHaveStranded.Store(true)
 		err = errNotOwner
 	}
 	return text, appended, err

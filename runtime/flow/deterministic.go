@@ -54,12 +54,24 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		b.open(s)
 	}
 	if s.done == nil {
-		var err error
-		b.try(ctx, func(ctx context.Context) { err = sleepUntil(ctx, s.wake) })
+		ctx, cancel := withCancelFrom(ctx, b.execution.ctx)
+		defer cancel()
+		err := context.Canceled
+		if b.awaitTurn(earlier(ctx, s.wake)); !cancelled(ctx) {
+			err = sleepUntil(ctx, s.wake)
+		}
 		b.exitIfHalted()
 		b.finish(s, record{Error: storeError(err, alwaysDeclared)})
 	}
 	return b.advancePast(s).Error.restore(alwaysDeclared)
+}
+
+// earlier returns ctx's deadline if that is before limit, or if limit is zero, and otherwise limit.
+func earlier(ctx context.Context, limit time.Time) time.Time {
+	if deadline, ok := ctx.Deadline(); ok && (limit.IsZero() || deadline.Before(limit)) {
+		return deadline
+	}
+	return limit
 }
 
 func sleepUntil(ctx context.Context, wake time.Time) error {

@@ -88,19 +88,25 @@ func (f fork) runAsStep(ctx context.Context, b *branch, fn func(context.Context,
 	if s.winner != 0 {
 		cancelLosers()
 	}
-	children := make([]*branch, f.branches)
-	f.schedule(func(i int) func() {
-		child := &branch{
+	b.reachPresent()
+	children, order := make([]*branch, f.branches), newRace()
+	for i := range children {
+		children[i] = &branch{
 			execution: b.execution, prefix: s.path + "." + strconv.Itoa(i+1) + ".", finished: s.done != nil,
 			now: b.now, changes: maps.Clone(b.changes), request: request,
 		}
+		if f.race && s.winner == 0 {
+			order.enter(children[i])
+		}
+	}
+	f.schedule(func(i int) func() {
+		child := children[i]
 		// The clock of a branch that had to wait starts when the branch did.
 		if _, known := s.starts[i+1]; !known && i >= f.limit && !child.inHistory() {
 			b.exitIfHalted()
 			b.writeStep(s, record{Kind: kindOpened, Branch: i + 1})
 		}
 		child.advance(s.starts[i+1])
-		children[i] = child
 		return func() {
 			child.run(ctx, func(ctx context.Context) {
 				if bornCancelled {
@@ -114,6 +120,7 @@ func (f fork) runAsStep(ctx context.Context, b *branch, fn func(context.Context,
 		if f.race && s.winner == 0 {
 			b.writeStep(s, record{Kind: kindOpened, Winner: i + 1})
 			cancelLosers()
+			order.finish()
 		}
 	})
 

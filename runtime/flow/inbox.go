@@ -102,6 +102,16 @@ func (in *inbox) take(wanted func(message) bool) (m message, changed <-chan stru
 	return m, in.changed
 }
 
+// sentAt returns when the message that take would return was sent, or else zero.
+func (in *inbox) sentAt(wanted func(message) bool) time.Time {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if i := slices.IndexFunc(in.messages, func(m message) bool { return !in.read[m.id] && wanted(m) }); i >= 0 {
+		return in.messages[i].At
+	}
+	return time.Time{}
+}
+
 // await is take that waits. It reports false if ctx ends first.
 func (in *inbox) await(ctx context.Context, wanted func(message) bool) (message, bool) {
 	for ctx.Err() == nil {

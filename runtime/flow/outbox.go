@@ -53,8 +53,8 @@ func (o *Orchestrator[I, O]) startIn(ctx context.Context, tx *sql.Tx, id string,
 }
 
 // SignalTx is [Engine.Signal] in the transaction of the //do:transactional method that
-// was given ctx. The run gets the signal if and only if the method's writes commit. See
-// [Orchestrator.StartTx] for what that needs.
+// was given ctx. The signal is stored if and only if the method's writes commit, and stays
+// unread if the run has ended by then. See [Orchestrator.StartTx] for what that needs.
 func (e *Engine) SignalTx(ctx context.Context, id, name string, value any) error {
 	tx, err := e.methodTx(ctx)
 	if err != nil {

@@ -163,6 +163,24 @@ func TestARunWhoseClaimGotNoReplyIsRequeued(t *testing.T) {
 	r.eventually("a line in the log", func() bool { return strings.Contains(r.logged(), "had claimed and was not executing") })
 }
 
+// A trigger stands in for PgBouncer, which gives this code when its pool is busy or its server is down.
+func TestAPoolersErrorDoesNotStopARun(t *testing.T) {
+	t.Parallel()
+	dsn := testserver.SharedPostgres(t).NewDatabase(t)
+	r := rigOn(t, dsn)
+	r.launch(r.charge, flow.Lease(2*time.Second))
+	execute(t, connect(t, dsn), `CREATE SEQUENCE writes;
+		CREATE FUNCTION busy() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF nextval('writes') = 3 THEN RAISE 'query_wait_timeout' USING ERRCODE = '08P01'; END IF; RETURN NEW; END $$;
+		CREATE TRIGGER busy BEFORE INSERT ON dogen_flow.operation_outputs FOR EACH ROW EXECUTE FUNCTION busy()`)
+	must(t, r.orchestrator.Start(r.ctx, "run", "in"))
+	r.wantResult("receipt ada")
+	r.wantEffects("charge ada")
+	if !strings.Contains(r.logged(), "query_wait_timeout") {
+		t.Errorf("the log lacks the cause:\n%s", r.logged())
+	}
+}
+
 // The test is not parallel, because it reads the stacks of the whole process.
 func TestARunThatChangedHandsLeavesNothingPolling(t *testing.T) {
 	r := rigOn(t, newFile(t))

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -160,16 +161,17 @@ func checkFits[T any](value []byte) error {
 func (b *branch) receive(ctx context.Context, s *step, name string, fits func([]byte) error) record {
 	r := b.execution
 	<-r.catchUp.Done()
-	ctx, cancel := withTimeLimit(ctx, s.wake)
-	defer cancel()
-	deadline, limited := ctx.Deadline()
+	deadline := earlier(ctx, s.wake)
 	wanted := func(m message) bool {
-		return m.Kind == kindSignal && m.Name == name && (!limited || !m.At.After(deadline)) &&
+		return m.Kind == kindSignal && m.Name == name && (deadline.IsZero() || !m.At.After(deadline)) &&
 			(!r.history.wrongType[m.id] || fits(m.Value) == nil)
 	}
-	var m message
-	var found bool
-	b.try(ctx, func(ctx context.Context) { m, found = r.inbox.await(ctx, wanted) })
+	b.awaitTurn(cmp.Or(r.inbox.sentAt(wanted), deadline))
+	ctx, release := withTimeLimit(ctx, deadline)
+	defer release()
+	ctx, cancel := withCancelFrom(ctx, r.ctx)
+	defer cancel()
+	m, found := r.inbox.await(ctx, wanted)
 	if !found && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		// A signal may have been stored in time, and not announced yet.
 		_ = r.persist("reading messages", func() error { return r.inbox.load(false) })

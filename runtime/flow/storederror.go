@@ -18,6 +18,10 @@ var alwaysDeclared = []callerr.Declaration{
 	{Name: "do.ErrReplayed", Sentinel: do.ErrReplayed},
 	{Name: "do.ErrKeyReused", Sentinel: do.ErrKeyReused},
 	{Name: "do.ErrOverloaded", Sentinel: do.ErrOverloaded},
+	{Name: "do.ErrFenced", Sentinel: do.ErrFenced},
+	{Name: "do.ErrAbandoned", Sentinel: do.ErrAbandoned},
+	{Name: "do.ErrForgotten", Sentinel: do.ErrForgotten},
+	{Name: "do.ErrStreamCut", Sentinel: do.ErrStreamCut},
 	{Name: "flow.ErrIDReused", Sentinel: ErrIDReused},
 }
 

@@ -26,7 +26,7 @@ func (cl *Stub) step(ctx context.Context, s *scope.Scope, info message.Target, a
 		Results: results, Errors: cl.service.Errors, Send: c.send,
 	}
 	if err := c.prepare(s, args); err != nil {
-		handed.Err, handed.Misconfigured = cl.transport.config.NewError(info, Unsent(err)), cl.err != nil
+		handed.Err, handed.Misconfigured = cl.transport.config.NewError(info, Unprepared(s, err)), cl.err != nil
 	} else if handed.Body = c.first.Body; c.first.Chosen {
 		handed.Key = c.first.Key
 	}
@@ -75,7 +75,13 @@ func (c *stepCall) settle(ctx context.Context, key string, inDoubtSince time.Tim
 	ticket := NewTicket(&c.first, nil, Ending{})
 	ticket.Key, ticket.Chosen, ticket.Sent = key, true, inDoubtSince
 	var e Ending
-	sent.Reply, e, sent.Err = c.Stub.settle(OutsideOrchestration(ctx, scope.From(ctx)), c.first.Method, ticket.Encode(), results)
+	ctx = OutsideOrchestration(ctx, scope.From(ctx))
+	sent.Reply, e, sent.Err = c.Stub.settle(ctx, c.first.Method, ticket.Encode(), results)
+	// An earlier execution of a flow.Step may have settled the call, and sent a redo.
+	if fenced, err := wire.ParseTicket(e.Ticket); e.Code == wire.NotRun && err == nil && fenced.Redo < wire.MaxRedos {
+		fenced.Redo++
+		sent.Reply, e, sent.Err = c.Stub.settle(ctx, c.first.Method, fenced.Encode(), results)
+	}
 	switch {
 	case e.Code == wire.NotRun:
 		return scope.Sent{Err: c.transport.config.NewError(c.first.Target, Unsent(context.Canceled))}, false

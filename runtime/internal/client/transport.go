@@ -61,6 +61,9 @@ type Ending struct {
 	Ticket string // set by the front end, if the call can be settled
 }
 
+// NotRun reports whether no attempt can have run the method.
+func (e Ending) NotRun() bool { return !e.Answered && !e.InDoubt }
+
 // Unsent returns the ending of a call that failed before its first attempt.
 func Unsent(err error) Ending { return Ending{Result: retry.Result{Last: err}} }
 

@@ -78,9 +78,18 @@ func link(chain, next string) string {
 type Orchestration interface {
 	// Call answers a stub's call, from the run's history or by sending it.
 	Call(ctx context.Context, c *Call) error
-	// Request returns the key of a plain HTTP request, and since when an earlier
-	// execution may have sent it.
-	Request(route string) (key string, inDoubtSince time.Time, err error)
+	// Request returns the key of an HTTP or gRPC request. content returns what tells it from
+	// other requests of its route, or nil if that cannot be read.
+	Request(route string, content func() []byte) (StepKey, error)
+}
+
+// A StepKey is the key of a call inside a step.
+type StepKey struct {
+	Key string
+	// InDoubtSince, unless zero, is since when an earlier execution may have sent the call.
+	InDoubtSince time.Time
+	// GiveBack, if set, is to be called if the call has certainly not run.
+	GiveBack func()
 }
 
 // A Call is a stub's call that is ready to be sent.

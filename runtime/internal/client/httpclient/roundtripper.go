@@ -66,6 +66,8 @@ type fetch struct {
 	bodyTaken    bool
 	doubted      bool           // an earlier attempt may have run
 	response     *http.Response // the last attempt's, if the caller may get it
+
+	giveBackKey func() // set inside an orchestrator's step
 }
 
 func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Response, err error) {
@@ -98,6 +100,9 @@ func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Respons
 		e = f.settle(ctx, s)
 	} else {
 		e = rt.transport.Redo(ctx, f.first.Target, f.retry, f.redo, f.exchange)
+	}
+	if f.giveBackKey != nil && e.NotRun() {
+		f.giveBackKey()
 	}
 	if e.Answered && e.InDoubt && !f.retry.Policy.Retryable && asksToResend(f.response) {
 		e.Last = errors.New("a redirect asks to send it elsewhere, where it could run again")
@@ -258,16 +263,4 @@ func (f *fetch) judge(response *http.Response, trip *trip) client.Verdict {
 		f.response = &kept
 	}
 	return client.JudgeProblem(p, wire.RetryAfter(response.Header), callerr.FromProblem(p, nil))
-}
-
-// joinOrchestration gives a request the key and the doubt of the run that it is made in.
-func (f *fetch) joinOrchestration(run scope.Orchestration) error {
-	key, since, err := run.Request(f.request.Method + " " + f.request.URL.Path)
-	if err != nil || httpwire.IsSafe(f.request.Method) {
-		return err
-	}
-	if f.retry.InDoubtSince = since; !f.first.Chosen {
-		f.first.Key, f.first.Chosen = key, true
-	}
-	return nil
 }
