@@ -80,7 +80,9 @@ func findBreaking(ctx context.Context, out console, against string, tags, patter
 		fmt.Fprintf(out.stderr, "dogen: %q has no service in %s, so there is nothing to compare\n", against, strings.Join(patterns, " "))
 	}
 	findings, err := breaking.Compare(before, after)
-	findings = slices.DeleteFunc(findings, func(f breaking.Finding) bool { return f.Rule == breaking.ServiceGone && !hasService(named, f.Affects[0]) })
+	findings = slices.DeleteFunc(findings, func(f breaking.Finding) bool {
+		return f.Rule == breaking.ServiceGone && !hasService(named, f.Affects[0])
+	})
 	for i, f := range findings {
 		if f.Rule == breaking.ServiceGone {
 			f.Pos.Filename = old.New(f.Pos.Filename)

@@ -151,7 +151,7 @@ func (w *world) judgeForgotten(s *settlement, text do.Ticket) {
 	answered := s.key.replies[slices.IndexFunc(s.key.replies, func(a *arrival) bool { return a.attempt == last && !a.silent })]
 	status, _ := answered.process.store.Status(context.Background())
 	horizon := status.RandomHorizon
-	if ticket.Chosen || ticket.Redo > 0 && status.ChosenHorizon.After(horizon) {
+	if ticket.Chosen || status.ChosenHorizon.After(horizon) { // a redo's record is of that kind
 		horizon = status.ChosenHorizon
 	}
 	if sent.Add(-time.Millisecond).After(horizon) {
