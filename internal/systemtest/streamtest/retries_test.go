@@ -131,6 +131,27 @@ func TestAFailedUploadLeavesItsReaderWhereItBegan(t *testing.T) {
 	})
 }
 
+// slowly is a source whose every read takes a second.
+type slowly struct{ io.ReaderAt }
+
+func (s slowly) ReadAt(p []byte, offset int64) (int, error) {
+	time.Sleep(time.Second)
+	return s.ReaderAt.ReadAt(p, offset)
+}
+
+func TestAReadThatIsLeftBehindTakesNoBytesFromTheNextCall(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
+		c, body := NewFilesClient(do.InProcess(files{}.dispatcher())), io.NewSectionReader(slowly{strings.NewReader("hello")}, 0, 5)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		sendertest.WantClass(t, sendertest.Err(c.Put(ctx, "a", body)), do.ErrOutcomeUnknown)
+		time.Sleep(100 * time.Millisecond)
+		sendertest.Want(t, int64(5))(c.Put(t.Context(), "a", body))
+		offset, _ := body.Seek(0, io.SeekCurrent)
+		equal(t, "the offset, which two reads of the same bytes would double", offset, 5)
+	})
+}
+
 func TestTheAttemptTimeoutSparesAStreamThatMoves(t *testing.T) {
 	fakeclock.Test(t, func(t *testing.T) {
 		f := files{watch: func(_ context.Context, yield func(Event, error) bool) {

@@ -55,7 +55,7 @@ func (cl *Stub) CallStream(ctx context.Context, method string, args any, streams
 	info := message.Target{Service: cl.service.Name, Method: method, Object: cl.object}
 	s := scope.From(ctx)
 	c := &streamCall{call: call{Stub: cl, first: message.Attempt{Target: info, MaxReplyBytes: cl.transport.config.MaxReply}}}
-	unprepared := c.prepare(s, args, streams.In)
+	unprepared := c.prepare(ctx, s, args, streams.In)
 	if !belongsToRun(s) {
 		return c.run(OutsideOrchestration(ctx, s), s, unprepared, streams.Out, results)
 	}
@@ -102,12 +102,15 @@ func (c *streamCall) run(ctx context.Context, s *scope.Scope, unprepared error, 
 	return err
 }
 
-func (c *streamCall) prepare(s *scope.Scope, args any, in io.Reader) (err error) {
+func (c *streamCall) prepare(ctx context.Context, s *scope.Scope, args any, in io.Reader) (err error) {
 	if err := c.call.prepare(s, args); err != nil {
 		return err
 	}
 	if c.transport.streams == nil {
 		return errNoStreams
+	}
+	if err := awaitPutBack(ctx, in); err != nil {
+		return err
 	}
 	method := c.service.Methods[c.first.Method]
 	if c.wantStream = method.StreamOut; method.StreamIn {

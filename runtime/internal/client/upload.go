@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -144,8 +145,12 @@ func (u *upload) rewind(ctx context.Context, pump *stream.Pump) bool {
 	return err == nil
 }
 
-// putBack leaves the source of a failed call where it began, for a redo, unless a read
-// of it is still blocked. The call may have no upload.
+// stillRead holds the sources that have a Read in progress from a call that has failed.
+// Each has a channel that is closed once it has been put back.
+var stillRead sync.Map
+
+// putBack leaves the source of a failed call where it began, for a redo or another call.
+// If a Read of it is blocked, that happens when the Read returns. The call may have no upload.
 func (u *upload) putBack() {
 	if u == nil || u.seeker == nil || u.last == nil {
 		return
@@ -153,8 +158,35 @@ func (u *upload) putBack() {
 	select {
 	case <-u.last.Done():
 		_, _ = u.seeker.Seek(u.start, io.SeekStart) // a redo checks where it stands
+		return
 	default:
 	}
+	if !reflect.ValueOf(u.src).Comparable() {
+		return
+	}
+	back := make(chan struct{})
+	stillRead.Store(u.src, back)
+	go func() {
+		<-u.last.Done()
+		_, _ = u.seeker.Seek(u.start, io.SeekStart)
+		stillRead.Delete(u.src)
+		close(back)
+	}()
+}
+
+// awaitPutBack returns once no earlier call's Read can take bytes from src.
+func awaitPutBack(ctx context.Context, src io.Reader) error {
+	if src == nil || !reflect.ValueOf(src).Comparable() {
+		return nil
+	}
+	if back, ok := stillRead.Load(src); ok {
+		select {
+		case <-back.(chan struct{}):
+		case <-ctx.Done():
+			return fmt.Errorf("an earlier call is still reading the upload: %w", ctx.Err())
+		}
+	}
+	return nil
 }
 
 // atStart reports whether it is certain that none of the source has been read.
