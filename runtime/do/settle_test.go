@@ -323,6 +323,13 @@ func TestRedo(t *testing.T) {
 		store.lagging = ledger.NewMemory()
 		d.wantSettled(ticket, do.ErrOutcomeUnknown, do.ErrForgotten)
 	})
+	bubble(t, "does not answer for a call with the same key and other arguments", func(t *testing.T) {
+		d, ctx := newDesk(t, ledger.NewMemory()), do.WithKey(t.Context(), "k")
+		other := d.unknown(ctx, dotest.DropRequest, func(ctx context.Context, _ int) (int, error) { return d.stub.Stored(ctx, 999) })
+		ticket := d.wantSettled(d.unknown(ctx, dotest.DropRequest, d.stub.Stored), do.ErrNotRun)
+		sendertest.Want(t, 1)(d.stub.Stored(do.Redo(t.Context(), ticket), 1))
+		d.wantSettled(other, do.ErrOutcomeUnknown, do.ErrKeyReused)
+	})
 	bubble(t, "keeps to the key in the arguments", func(t *testing.T) {
 		d, ticket := newDesk(t, ledger.NewMemory()), do.NewTicket("o1", time.Now())
 		sendertest.WantClass(t, sendertest.Err(d.settler.Keyed(t.Context(), ticket)), do.ErrNotRun)

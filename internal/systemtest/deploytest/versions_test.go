@@ -183,6 +183,37 @@ func TestATransactionInDoubtKeepsTheSentKey(t *testing.T) {
 	}
 }
 
+// fenceByKey settles a chosen key that was never used, and returns its ticket.
+func fenceByKey(t *testing.T, d *do.Dispatcher, key string) do.Ticket {
+	t.Helper()
+	err := stub.NewSettler(do.InProcess(d), till(versions["stored"]), nil).Settle(t.Context(), "Pay", do.NewTicket(key, time.Now()), new(int64))
+	if !errors.Is(err, do.ErrNotRun) {
+		t.Fatalf("the settle ended with %v", err)
+	}
+	return do.TicketOf(err)
+}
+
+func TestARedoRunsOnceWhicheverVersionMakesIt(t *testing.T) {
+	for _, name := range []string{"retryable", "keyed"} {
+		l, c := openSQLite(t), new(counter)
+		old, next := serve[order](versions["stored"], c, l), serve[order](versions[name], c, l)
+		redo := do.Redo(t.Context(), fenceByKey(t, old, "sent"))
+		fenceByKey(t, old, "own")
+		first := versions["stored"]
+		first.Retryable = name == "retryable"
+		for i, err := range []error{
+			errOf(pay(redo, do.InProcess(next), first, &order{ID: "own"})),
+			errOf(pay(redo, do.InProcess(old), versions["stored"], &order{ID: "own"})),
+		} {
+			if err != nil || c.runs.Load() != 1 {
+				t.Errorf("%s: redo %d ended with %v, and there were %d runs", name, i, err, c.runs.Load())
+			}
+		}
+	}
+}
+
+func errOf(_ int64, err error) error { return err }
+
 func TestEveryTransportCarriesTheStubsWord(t *testing.T) {
 	for name, connect := range map[string]func(*do.Dispatcher, string) *do.Transport{
 		"in process": func(d *do.Dispatcher, _ string) *do.Transport { return do.InProcess(d) },

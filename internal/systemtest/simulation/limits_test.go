@@ -63,6 +63,8 @@ func (w *world) limitOn(first, second *run) limit {
 		return fastAndSlow
 	case expired && first.attempt != second.attempt && (restampedAfterRepeat(first.attempt, second.attempt) || restampedAfterRepeat(second.attempt, first.attempt)):
 		return heldCopy
+	case expired && second.call.redoOf != nil && restampedAfterRepeat(first.attempt, c.attempts[len(c.attempts)-1]):
+		return heldCopy // the redo's ticket has the new stamp
 	}
 	return ""
 }

@@ -42,8 +42,8 @@ var mutations = []mutation{
 	{"claiming the key that the stub sent", "runtime/internal/server/versions.go", "r.Key != r.OwnKey && ", "false && "},
 
 	// A settle says "not run" and leaves the key free.
-	{"the fence", "runtime/internal/server/admit/settle.go", "record, err := claim(ctx, c)\n",
-		"record, err := claim(ctx, c)\nif record.State == ledger.Yours { _ = a.ledger.Release(ctx, c) }\n"},
+	{"the fence", "runtime/internal/server/admit/fence.go", "record, err := a.claimForSettle(ctx, c, estimated)\n",
+		"record, err := a.claimForSettle(ctx, c, estimated)\nif record.State == ledger.Yours { _ = a.ledger.Release(ctx, c) }\n"},
 	{"the horizon of a settle", "runtime/internal/server/admit/settle.go", "c.Age += time.Since(s.Arrived)", "c.Age, c.Stamp = 0, time.Now()"},
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"iter"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -93,5 +94,22 @@ func TestAStreamDoesNotHoldTheTurn(t *testing.T) {
 		time.Sleep(time.Hour)
 		synctest.Wait()
 		equal(t, "closes once the streams have ended", closes, 2)
+	})
+}
+
+func TestTheDuplicateOfAnUploadWaitsWithoutTheTurn(t *testing.T) {
+	fakeclock.Test(t, func(t *testing.T) {
+		d := NewRoomObjects(func(context.Context, string) (Room, error) { return &room{closes: new(int)}, nil }, ledger.NewMemory(), quiet)
+		c, keyed := NewRoomNamespace(do.InProcess(d)).GetByName("a"), do.WithKey(t.Context(), "k")
+		slow, w := io.Pipe()
+		var calls sync.WaitGroup
+		for _, body := range []io.Reader{slow, nil} {
+			calls.Go(func() { sendertest.Want(t, 1)(c.Attach(keyed, body)) })
+			synctest.Wait()
+		}
+		must(t, c.Post(t.Context(), "hello"))
+		must(t, w.Close())
+		calls.Wait()
+		must(t, d.Shutdown(t.Context()))
 	})
 }

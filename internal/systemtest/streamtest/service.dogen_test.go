@@ -190,7 +190,7 @@ func (c *RoomClient) Post(ctx context.Context, text string) error {
 }
 
 // Attach calls Room.Attach. It makes up to 5 attempts, starting none after 10s.
-// The server runs it at most once and rejects a replay.
+// The server runs it at most once, and a replay gets the first outcome.
 func (c *RoomClient) Attach(ctx context.Context, body io.Reader) (posts int, err error) {
 	err = c.stub.CallStream(ctx, "Attach", &struct{}{}, stub.Streams{In: body}, &posts)
 	return posts, err
@@ -267,9 +267,8 @@ func (s *RoomSettler) Post(ctx context.Context, ticket do.Ticket) error {
 	return s.stub.Settle(ctx, "Post", ticket)
 }
 
-// Attach returns do.ErrNotRun if the call that ticket names has not run, and
-// makes sure that it never will. The server stores no outcome of Attach, so one
-// that ran stays unknown.
+// Attach returns the outcome of the call that ticket names. If that call has
+// not run, it makes sure that it never will, and returns do.ErrNotRun.
 func (s *RoomSettler) Attach(ctx context.Context, ticket do.Ticket) (posts int, err error) {
 	err = s.stub.Settle(ctx, "Attach", ticket, &posts)
 	return posts, err
@@ -288,7 +287,7 @@ func roomService() stub.Service {
 		Name: "streamtest.Room",
 		Methods: []stub.Method{
 			{Name: "Post", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 500 * time.Millisecond, MaxBackoff: 2 * time.Second},
-			{Name: "Attach", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 500 * time.Millisecond, MaxBackoff: 2 * time.Second, StreamIn: true},
+			{Name: "Attach", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 500 * time.Millisecond, MaxBackoff: 2 * time.Second, ReplayResult: true, StreamIn: true},
 			{Name: "Watch", MaxRetries: 4, Timeout: 10 * time.Second, Backoff: 500 * time.Millisecond, MaxBackoff: 2 * time.Second, StreamOut: true},
 		},
 		Errors: func() []stub.Error {

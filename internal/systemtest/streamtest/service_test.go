@@ -50,6 +50,7 @@ type Files interface {
 //do:object
 type Room interface {
 	Post(ctx context.Context, text string) error
+	//do:retry replay=result
 	Attach(ctx context.Context, body io.Reader) (posts int, err error)
 	Watch(ctx context.Context) (iter.Seq2[string, error], error)
 }

@@ -60,7 +60,8 @@ func (s *Server) CheckObject(r *Request) *wire.Problem {
 }
 
 // admitToObject waits for the object's turn, and admits the call while it has it.
-// The wait comes first, so that a call which gives up has not used its key.
+// The wait comes first, so that a call which gives up has not used its key. A duplicate
+// waits for the outcome without the turn, which its first arrival may need again.
 func (s *Server) admitToObject(conn context.Context, r *Request, request *admit.Request) admit.Decision {
 	link := wire.Hash(s.objects.id, r.Object)
 	turn := &scope.Turn{Object: hex.EncodeToString(link[:chainLinkBytes]), Name: r.Object, Alarms: s.objects.alarms.Load()}

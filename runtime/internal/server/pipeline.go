@@ -144,10 +144,12 @@ func (s *Server) decide(ctx context.Context, r *Request, arrived time.Time) (d a
 
 // admit claims the request's key, runs the method, and records the outcome.
 func (s *Server) admit(ctx context.Context, r *Request, a *admit.Request) admit.Decision {
-	if s.objects != nil {
-		return s.admitToObject(ctx, r, a)
-	}
-	return s.admitter.Admit(ctx, a, func(ctx context.Context, tx *sql.Tx) admit.Result { return s.invoke(ctx, r, tx) })
+	return s.admitter.AwaitOutcome(ctx, a, func() admit.Decision {
+		if s.objects != nil {
+			return s.admitToObject(ctx, r, a)
+		}
+		return s.admitter.Admit(ctx, a, func(ctx context.Context, tx *sql.Tx) admit.Result { return s.invoke(ctx, r, tx) })
+	})
 }
 
 // Bypass is for a request that passes by the pipeline, since it may run twice.

@@ -7,9 +7,9 @@ import "github.com/dogen/dogen/runtime/internal/server/admit"
 // keep such a call from running twice.
 
 // honourOnce treats a retryable method as a replay=result one, for a caller that
-// holds it as not retryable. A server without a ledger cannot.
+// holds it as not retryable, and for a redo. A server without a ledger cannot.
 func (s *Server) honourOnce(r *Request) {
-	if r.Once && r.Policy.Retryable && s.hasLedger {
+	if (r.Once || r.Redo != 0) && r.Policy.Retryable && s.hasLedger {
 		r.Policy.Retryable, r.Policy.ReplayResult = false, true
 	}
 }

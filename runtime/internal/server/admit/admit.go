@@ -95,6 +95,29 @@ type Decision struct {
 	Ledger time.Duration
 }
 
+// AwaitOutcome repeats try for as long as it finds the request's first arrival in progress,
+// unless the request has no stamp. The context ends with the caller's connection.
+func (a *Admitter) AwaitOutcome(conn context.Context, r *Request, try func() Decision) Decision {
+	d := try()
+	for pause := firstPoll; d.hasCode(wire.InProgress) && !r.Claim.Stamp.IsZero(); pause = min(2*pause, lastPoll) {
+		if retry.Sleep(conn, pause); conn.Err() != nil || a.Closing() {
+			break
+		}
+		next := try()
+		if next.Ledger += d.Ledger; next.hasCode(wire.Unavailable) || next.hasCode(wire.Overloaded) || next.hasCode(wire.Stale) {
+			next.Problem = d.Problem // another arrival was running, so "did not run" would mislead
+			return next
+		}
+		d = next
+	}
+	return d
+}
+
+// hasCode reports whether the request has not run, because of a problem with that code.
+func (d Decision) hasCode(code string) bool {
+	return !d.Ran && d.Problem != nil && d.Problem.Code == code
+}
+
 // Admit calls run if the request may run. The context ends with the caller's
 // connection, which a claimed call outlives.
 func (a *Admitter) Admit(conn context.Context, r *Request, run Invoke) (d Decision) {
@@ -123,40 +146,27 @@ func (a *Admitter) Admit(conn context.Context, r *Request, run Invoke) (d Decisi
 	if r.Policy.ReplayResult {
 		c.Lease, c.TakeOver = a.config.Lease, r.Policy.Retryable
 	}
-	for waited, pause := false, firstPoll; ; waited, pause = true, min(2*pause, lastPoll) {
-		c.Age = r.Claim.Age + time.Since(r.Arrived)
-		var record ledger.Record
-		var err error
-		if r.Sent != nil {
-			record, err = a.runUnderBothKeys(ctx, r, c, run, &d)
-		} else {
-			record, err = a.runUnderClaim(ctx, r, c, run, &d)
-		}
-		if err == nil {
-			record, err = a.matchMeaning(ctx, r, record)
-		}
-		switch {
-		case d.Ran || d.Problem != nil:
-			return d
-		case waited && (err != nil || record.State == ledger.Stale):
-			// Another arrival was running, so "did not run" would mislead.
-			d.Problem = InProgress()
-			return d
-		case err != nil && r.Policy.Transactional && CutOff(ctx):
-			d.Problem = CallerGone()
-			return d
-		case err != nil:
-			d.Problem = a.refusal(ctx, err)
-			return d
-		}
-		if d.Replay, d.Problem = answer(c, record); d.Problem == nil || d.Problem.Code != wire.InProgress || c.Stamp.IsZero() {
-			return d
-		}
-		if retry.Sleep(conn, pause); conn.Err() != nil || ctx.Err() != nil || a.Closing() {
-			return d
-		}
-		d.Problem = nil
+	c.Age += time.Since(r.Arrived)
+	var record ledger.Record
+	var err error
+	if r.Sent != nil {
+		record, err = a.runUnderBothKeys(ctx, r, c, run, &d)
+	} else {
+		record, err = a.runUnderClaim(ctx, r, c, run, &d)
 	}
+	if err == nil {
+		record, err = a.matchMeaning(ctx, r, record)
+	}
+	switch {
+	case d.Ran || d.Problem != nil:
+	case err != nil && r.Policy.Transactional && CutOff(ctx):
+		d.Problem = CallerGone()
+	case err != nil:
+		d.Problem = a.refusal(ctx, err)
+	default:
+		d.Replay, d.Problem = answer(c, record)
+	}
+	return d
 }
 
 // answer returns what an arrival gets whose claim was not granted.

@@ -180,17 +180,17 @@ func (a *Admitter) PlaceRedo(ctx context.Context, r *Request, redo int, mustBeKn
 	case n < 0 || n < redo && isFence(record):
 		n++
 	}
-	// A later call with this chosen key reaches the redo's record only through the
-	// fences before it, so they must last as long as that does.
-	for i := 0; i < n && *chosen; i++ {
-		fenceID := wire.RedoID(*id, i)
-		fence, err := a.look(ctx, fenceID)
-		if err == nil && isFence(fence) {
-			_, err = a.extendFence(ctx, fenceID, fence, time.UnixMicro(1))
+	if *chosen {
+		if _, err := a.passFences(ctx, *id, n); err != nil {
+			return a.refusal(ctx, err)
 		}
+	}
+	if r.Sent != nil && n > 0 { // an operator may have fenced the server's own key as well
+		own, err := a.passFences(ctx, r.Claim.ID, wire.MaxRedos)
 		if err != nil {
 			return a.refusal(ctx, err)
 		}
+		r.Claim.ID = wire.RedoID(r.Claim.ID, own)
 	}
 	if n > 0 {
 		*id, *chosen = wire.RedoID(*id, n), true
@@ -199,4 +199,20 @@ func (a *Admitter) PlaceRedo(ctx context.Context, r *Request, redo int, mustBeKn
 		}
 	}
 	return nil
+}
+
+// passFences returns how many of a chosen key's first records are fences, up to limit, and
+// extends them. A later call with that key reaches a redo's record only through the fences
+// before it, so they must last as long as that does.
+func (a *Admitter) passFences(ctx context.Context, id ledger.Digest, limit int) (n int, err error) {
+	for ; n < limit; n++ {
+		fence, err := a.look(ctx, wire.RedoID(id, n))
+		if err != nil || !isFence(fence) {
+			return n, err
+		}
+		if _, err := a.extendFence(ctx, wire.RedoID(id, n), fence, time.UnixMicro(1)); err != nil {
+			return n, err
+		}
+	}
+	return n, nil
 }

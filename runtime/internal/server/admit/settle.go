@@ -103,7 +103,7 @@ func (s *Settlement) answer(r ledger.Record, n int) (*wire.Outcome, *wire.Proble
 		p := wire.NewProblem(wire.NotRun, "the call has not run, and its key is fenced so that it never will")
 		p.Redo = n
 		return nil, p
-	case n == s.Redo && s.Claim.Fingerprint != none && r.Fingerprint != none && r.Fingerprint != s.Claim.Fingerprint:
+	case s.Claim.Fingerprint != none && r.Fingerprint != none && r.Fingerprint != s.Claim.Fingerprint:
 		return nil, unknown(wire.ReasonKeyReused, "the key's record is that of a call with other arguments")
 	case r.State == ledger.Taken:
 		return nil, unknown(wire.ReasonUnrecorded, "the method was let run, and it is unmarked, so the ledger has no outcome")
