@@ -25,9 +25,10 @@ const (
 	HeaderRedo     = "Do-Redo"
 	HeaderSettle   = "Do-Settle" // marks a settle for the middleware, which has no method's name to extend
 
-	HeaderMarker   = "Do-Version" // on every reply of dogen's own; one without it is not believed
-	HeaderCode     = "Do-Code"    // on a problem document
-	HeaderHandler  = "Do-Handler" // on the own response of a handler behind the middleware
+	HeaderMarker   = "Do-Version"  // on every reply of dogen's own; one without it is not believed
+	HeaderCode     = "Do-Code"     // on a problem document
+	HeaderHandler  = "Do-Handler"  // on the own response of a handler behind the middleware
+	HeaderReleased = "Do-Released" // on such a response, if its key is free again
 	HeaderReplayed = "Idempotent-Replayed"
 )
 

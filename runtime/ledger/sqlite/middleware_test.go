@@ -2,13 +2,17 @@ package sqlite_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/dogen/dogen/runtime/do"
 	"github.com/dogen/dogen/runtime/ledger"
@@ -73,6 +77,53 @@ func TestATransactionalHandler(t *testing.T) {
 		}
 		if got := fmt.Sprintf("%d %s, %d runs, row %d", client.Code, client.Header().Get("Location"), runs, rows); got != step.want {
 			t.Errorf("%s: got %s, want %s", step.path, got, step.want)
+		}
+	}
+}
+
+func transactionalRoutes(t *testing.T, handler http.HandlerFunc, opts ...do.MiddlewareOption) http.Handler {
+	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "shop.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { store.Close() })
+	return do.Middleware(store, append(opts, do.TransactionalRoutes("/"))...)(handler)
+}
+
+func TestAStreamingTransactionWhoseCallerLeavesCommitsNothing(t *testing.T) {
+	commits := 0
+	ctx, leave := context.WithCancel(t.Context())
+	handler := transactionalRoutes(t, func(_ http.ResponseWriter, r *http.Request) {
+		ledger.AfterCommit(r.Context(), func(context.Context) { commits++ })
+		leave()
+	}, do.StreamingRoutes("/"))
+	for want, ctx := range []context.Context{ctx, t.Context()} {
+		r, w := httptest.NewRequestWithContext(ctx, http.MethodPost, "/", nil), httptest.NewRecorder()
+		r.Header.Set("Idempotency-Key", "k")
+		if handler.ServeHTTP(w, r); commits != want || (w.Code == http.StatusOK) != (want == 1) {
+			t.Errorf("got the status %d and %d commits, want %d", w.Code, commits, want)
+		}
+	}
+}
+
+func TestARollbackDoesNotSpeakForAnAttemptInDoubt(t *testing.T) {
+	var sends atomic.Int64
+	handler := transactionalRoutes(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if sends.Add(1) == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	client := &http.Client{Transport: do.RoundTripper(server.Client().Transport, do.DeduplicatingHosts("127.0.0.1"), do.Backoff(time.Millisecond, time.Millisecond))}
+	for _, inDoubt := range []bool{true, false} {
+		response, err := client.Post(server.URL, "text/plain", strings.NewReader("5"))
+		if err == nil {
+			response.Body.Close()
+		}
+		if errors.Is(err, do.ErrOutcomeUnknown) != inDoubt || (do.TicketOf(err) != "") != inDoubt {
+			t.Errorf("with an attempt in doubt %t, got %v", inDoubt, err)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package httpclient
 import (
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -63,6 +64,7 @@ type fetch struct {
 	settling     bool
 	redo         *wire.Ticket // set if the request is a redo
 	offHost      bool         // a redirect has left the host that the hook's headers are meant for
+	handled      bool         // a handler has answered with a redirect, which led here
 	bodyTaken    bool
 	doubted      bool           // an earlier attempt may have run
 	response     *http.Response // the last attempt's, if the caller may get it
@@ -71,14 +73,14 @@ type fetch struct {
 }
 
 func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Response, err error) {
-	if request.Header[wire.HeaderStamp] != nil || isProxied(request) && request.Header[wire.HeaderSettle] != nil {
-		// This is an attempt of someone else's call, whose stamp and retries are theirs.
+	if isAnothersAttempt(request) {
 		return rt.forward(request)
 	}
 	f := fetch{roundTripper: rt, request: request.WithContext(request.Context())}
 	f.request.Method, f.request.Host = cmp.Or(request.Method, http.MethodGet), cmp.Or(request.Host, request.URL.Host)
 	f.first.Target = message.Target{Service: request.URL.Host, Method: f.request.Method}
-	if f.settling = request.Header[wire.HeaderSettle] != nil; f.settling {
+	unsafeHop := f.retrace()
+	if f.settling = f.request.Header[wire.HeaderSettle] != nil; f.settling {
 		f.first.Method += wire.SettleSuffix
 	}
 	var e client.Ending
@@ -90,7 +92,6 @@ func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Respons
 		}
 		done(client.CallEnd{Ending: e, Err: err})
 	}()
-	unsafeHop := f.retrace()
 	if err := f.prepare(s); err != nil {
 		unsent := client.Unprepared(s, err)
 		unsent.InDoubt = unsent.InDoubt || unsafeHop || f.settling
@@ -104,8 +105,13 @@ func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Respons
 	if f.giveBackKey != nil && e.NotRun() {
 		f.giveBackKey()
 	}
-	if e.Answered && e.InDoubt && !f.retry.Policy.Retryable && asksToResend(f.response) {
+	switch {
+	case !e.Answered || !e.InDoubt || f.retry.Policy.Retryable:
+	case asksToResend(f.response):
 		e.Last = errors.New("a redirect asks to send it elsewhere, where it could run again")
+		f.discard()
+	case f.response.Header[wire.HeaderReleased] != nil:
+		e.Last = fmt.Errorf("the handler was rolled back with status %d, and an earlier attempt may yet run it", f.response.StatusCode)
 		f.discard()
 	}
 	if f.response == nil || !e.Answered {
@@ -118,24 +124,6 @@ func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Respons
 	f.discard()
 	e.InDoubt = e.InDoubt || unsafeHop
 	return nil, rt.transport.Config().NewError(f.first.Target, e)
-}
-
-// retrace looks at the redirects that led to the request. It notes whether they
-// left the first host, and reports whether one answered an unsafe request, which
-// may have run whatever becomes of this one.
-func (f *fetch) retrace() (unsafeHop bool) {
-	for hop := f.request; hop.Response != nil && hop.Response.Request != nil; {
-		hop = hop.Response.Request
-		unsafeHop = unsafeHop || !httpwire.IsSafe(cmp.Or(hop.Method, http.MethodGet))
-		f.offHost = f.offHost || hop.URL.Host != f.request.URL.Host || hop.URL.Scheme != f.request.URL.Scheme
-	}
-	return unsafeHop
-}
-
-// asksToResend reports whether something before the handler redirects the request
-// with its method and body.
-func asksToResend(r *http.Response) bool {
-	return (r.StatusCode == http.StatusTemporaryRedirect || r.StatusCode == http.StatusPermanentRedirect) && r.Header[wire.HeaderHandler] == nil
 }
 
 func (f *fetch) prepare(s *scope.Scope) (err error) {
@@ -164,6 +152,15 @@ func (f *fetch) prepare(s *scope.Scope) (err error) {
 		return f.joinOrchestration(s.Orchestration)
 	}
 	return err
+}
+
+// isAnothersAttempt reports whether r is an attempt of someone else's call, whose stamp and
+// retries are theirs. An unsafe request with no key has only copied the headers of a safe one.
+func isAnothersAttempt(r *http.Request) bool {
+	if r.Header[wire.HeaderStamp] != nil {
+		return r.Header[wire.HeaderKey] != nil || isProxied(r) || httpwire.IsSafe(cmp.Or(r.Method, http.MethodGet))
+	}
+	return isProxied(r) && r.Header[wire.HeaderSettle] != nil
 }
 
 // isProxied reports whether a server is passing the request on. An [http.Client] refuses such a one.
@@ -210,7 +207,7 @@ func (f *fetch) attemptRequest(ctx context.Context, try retry.Try, header http.H
 	a := client.Stamped(ctx, f.first, try, nil)
 	switch {
 	case httpwire.IsSafe(r.Method):
-		a.Stamp, a.Age, a.Deadline = time.Time{}, 0, 0
+		a.Age, a.Deadline = 0, 0 // the stamp stays, so that a gateway adds no retries of its own
 	case f.settling:
 		a.Deadline = client.SettleWait(a.Deadline, f.retry.Policy.AttemptTimeout)
 	case f.unstamped():
@@ -249,7 +246,7 @@ func (f *fetch) judge(response *http.Response, trip *trip) client.Verdict {
 	if err != nil {
 		return client.JudgeError(fmt.Errorf("the reply broke off: %w", err))
 	}
-	p, err := wire.DecodeProblem(body)
+	p, err := f.decodeProblem(response.Header, body)
 	if err != nil {
 		return client.JudgeUnreadable(err)
 	}
@@ -263,4 +260,18 @@ func (f *fetch) judge(response *http.Response, trip *trip) client.Verdict {
 		f.response = &kept
 	}
 	return client.JudgeProblem(p, wire.RetryAfter(response.Header), callerr.FromProblem(p, nil))
+}
+
+// decodeProblem reads a refusal, which is still compressed if the caller set Accept-Encoding.
+func (f *fetch) decodeProblem(header http.Header, body []byte) (*wire.Problem, error) {
+	if httpwire.First(header, "Content-Encoding") == "gzip" {
+		plain, err := gzip.NewReader(bytes.NewReader(body))
+		if err == nil {
+			body, err = io.ReadAll(io.LimitReader(plain, int64(f.transport.Config().MaxReply)))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return wire.DecodeProblem(body)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/client"
 	"github.com/dogen/dogen/runtime/internal/codec"
+	"github.com/dogen/dogen/runtime/internal/httpwire"
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/scope"
 )
@@ -72,6 +73,8 @@ func (f *fetch) settledTicket(s *scope.Scope) (t wire.Ticket, err error) {
 	switch {
 	case s.Replayed():
 		return t, client.ErrInOrchestration
+	case f.handled:
+		return t, errSettleRedirected
 	case f.request.GetBody == nil:
 		return t, errors.New("a settle needs a body that can be read again; use do.NewSettleRequest")
 	}
@@ -93,6 +96,14 @@ func (f *fetch) settledTicket(s *scope.Scope) (t wire.Ticket, err error) {
 
 // prepareRedo gives the request the key of its ticket, if it is a redo.
 func (f *fetch) prepareRedo(s *scope.Scope) (err error) {
+	if s.Redo != nil && f.handled {
+		// The redo has run, and this request is a new one. Every redo with the ticket must give it the same key.
+		t, err := wire.ParseTicket(*s.Redo)
+		if !httpwire.IsSafe(f.request.Method) {
+			f.ownKey, f.first.Key, f.first.Chosen = nil, t.Key, true
+		}
+		return err
+	}
 	if f.redo, err = client.RedoOf(s, recordTarget(f.request)); f.redo != nil && err == nil {
 		f.ownKey, f.first.Key, f.first.Chosen, f.first.Redo = nil, f.redo.Key, f.redo.Chosen, f.redo.Redo
 	}

@@ -27,6 +27,7 @@ type exchange struct {
 	read      bool
 	settling  bool
 	streaming bool
+	freed     bool // the handler ran, and its transaction gave the key back
 	recorder  *recorder
 	failure   *wire.Problem // takes the place of the handler's response
 }
@@ -89,11 +90,17 @@ func (x *exchange) Invoke(ctx context.Context) (result admit.Result) {
 
 	switch silent := x.recorder.status == 0; {
 	case x.Policy.Transactional:
-		return x.verdict(ctx)
+		result = x.verdict(ctx)
+		x.freed = result.Free
+		return result
 	case x.cutShort() || silent && bypassed(x.w):
 		return admit.Result{}
 	case silent && underEcho(x.w):
 		return admit.Result{Late: x.recorder.expectLate()}
+	case silent && admit.CutOff(ctx) && admit.CutOff(x.r.Context()):
+		return admit.Result{} // silence is no 200 here, and the outer handler that set the deadline answers
+	case silent && admit.CutOff(ctx):
+		return x.Failure(wire.AfterRun(wire.OutcomeUnknown, "the handler's context ended, and it wrote no response"), false)
 	}
 	x.recorder.end()
 	return admit.Result{Outcome: x.recorder.stored()}
@@ -114,6 +121,9 @@ func (x *exchange) Fail(p *wire.Problem) wire.Outcome {
 func (x *exchange) Reply(d admit.Decision) (status int, code string) {
 	if d.Problem == nil {
 		d.Problem = x.failure
+	}
+	if x.freed { // so the response does not speak for another attempt that is still on its way
+		x.recorder.before[wire.HeaderReleased] = httpwire.ValueOne
 	}
 	if d.Problem != nil && d.Ran {
 		if x.recorder.status != 0 && !x.recorder.hold {

@@ -13,6 +13,9 @@ import (
 // A 4xx counts as a declared error does for a method, and a 5xx as any other error.
 func (x *exchange) verdict(ctx context.Context) admit.Result {
 	r := x.recorder
+	if x.cutShort() { // the handler may have had only part of the upload, whatever it says
+		return x.Failure(admit.CallerGone(), true)
+	}
 	if r.status == 0 && (underEcho(x.w) || bypassed(x.w)) {
 		return x.rollBack(ctx, "the transactional handler wrote no response before do.Middleware returned; wrap the whole router in it")
 	}
@@ -22,7 +25,7 @@ func (x *exchange) verdict(ctx context.Context) admit.Result {
 	x.Memory.Add(len(r.body))
 	grpcStatus := httpwire.First(r.header, http.TrailerPrefix+"Grpc-Status") // gRPC fails with a 200
 	refused := r.status >= http.StatusBadRequest
-	failed := r.status >= http.StatusInternalServerError || grpcStatus != "" && grpcStatus != "0" || refused && x.cutShort()
+	failed := r.status >= http.StatusInternalServerError || grpcStatus != "" && grpcStatus != "0"
 	return admit.Result{Outcome: r.stored(), Free: failed, UndoWrites: refused}
 }
 
