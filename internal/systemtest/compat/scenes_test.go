@@ -116,17 +116,8 @@ var scenes = map[string]scene{
 		_, err := NewFrozenTillNamespace(do.InProcess(outer)).GetByName("ann").Charge(ctx, 5, "within")
 		c.note(nil, errors.Join(err, outer.Shutdown(ctx)))
 	}},
-	"plain HTTP": {calls: twice(func(ctx context.Context, c *caller) {
-		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, base+"/plain", strings.NewReader(`{"tea":1}`))
-		response, err := c.http.Do(request)
-		if err != nil {
-			c.note(nil, err)
-			return
-		}
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		c.note(fmt.Sprintf("%d %s", response.StatusCode, body), err)
-	})},
+	"plain HTTP":               {calls: twice(postTo("/plain"))},
+	"a handler is rolled back": {calls: postTo("/rolled-back")},
 }
 
 type calls = func(context.Context, *caller)
@@ -137,6 +128,20 @@ func charge(memo string) calls {
 
 func refund(memo string) calls {
 	return func(ctx context.Context, c *caller) { c.note(c.till.Refund(ctx, 5, memo)) }
+}
+
+func postTo(path string) calls {
+	return func(ctx context.Context, c *caller) {
+		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, base+path, strings.NewReader(`{"tea":1}`))
+		response, err := c.http.Do(request)
+		if err != nil {
+			c.note(nil, err)
+			return
+		}
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		c.note(fmt.Sprintf("%d %s", response.StatusCode, body), err)
+	}
 }
 
 func keyed(key string, next calls) calls {

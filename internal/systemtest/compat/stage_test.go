@@ -2,6 +2,7 @@ package compat
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -96,6 +97,10 @@ func (s scene) server(t *testing.T, c code) func(request message) (reply message
 	mux := http.NewServeMux()
 	mux.Handle(d.Path(), d)
 	mux.Handle("/objects"+objects.Path(), objects)
+	mux.Handle("/rolled-back", do.Middleware(rollsBack{}, do.TransactionalRoutes("/"))(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusInternalServerError)
+		fmt.Fprint(w, `{"error":"no stock"}`)
+	})))
 	mux.Handle("/plain", do.Middleware(ledger.NewMemory(), do.ReplayResult())(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(http.StatusCreated)
@@ -190,4 +195,12 @@ func (c *caller) note(result any, err error) {
 func (c *caller) inspect(ctx context.Context, flag bool, blobs ...[]byte) {
 	text, blobs, err := c.till.Inspect(ctx, flag, blobs...)
 	c.note(fmt.Sprintf("%s, %#v", text, blobs), err)
+}
+
+// rollsBack is a ledger that grants every transaction, and keeps nothing.
+type rollsBack struct{ ledger.Ledger }
+
+func (rollsBack) Transact(_ context.Context, _ ledger.Claim, run func(*sql.Tx) ledger.Verdict) (ledger.Record, error) {
+	run(nil)
+	return ledger.Record{State: ledger.Yours}, nil
 }
