@@ -46,7 +46,7 @@ type call struct {
 	giveBackKey func()       // set inside an orchestrator's step
 
 	// What the last attempt brought.
-	peer    peer.Peer // gRPC sets it only if it has opened a stream
+	peer    peer.Peer // gRPC sets it at the end, and only if it has opened a stream
 	trailer metadata.MD
 	status  *status.Status // nil after a reply
 	problem *wire.Problem  // nil unless the server's interceptor sent the status
@@ -127,8 +127,8 @@ func (c *call) exchange(ctx context.Context, try retry.Try, header http.Header) 
 		defer time.AfterFunc(limit, func() { cancel(client.AttemptTimedOut(c.retry.Policy)) }).Stop()
 		ctx = attempt
 	}
-	c.peer, c.trailer = peer.Peer{}, nil
-	v := c.judge(ctx, c.invoker(ctx, c.fullName, c.request, c.reply, c.conn, c.opts...))
+	unsent, err := c.invoke(ctx)
+	v := c.judge(ctx, unsent, err)
 	v.Replayed = c.trailer[mdReplayed] != nil
 	if v.Kind == retry.Doubt && !c.deduplicating && !c.method.retryable {
 		v.Retry = false
@@ -137,7 +137,7 @@ func (c *call) exchange(ctx context.Context, try retry.Try, header http.Header) 
 }
 
 // judge returns the verdict on an attempt that ended with err.
-func (c *call) judge(ctx context.Context, err error) client.Verdict {
+func (c *call) judge(ctx context.Context, unsent bool, err error) client.Verdict {
 	if c.status, c.problem = status.Convert(err), nil; err == nil {
 		return client.Verdict{Verdict: retry.Verdict{Kind: retry.Answered}}
 	}
@@ -159,7 +159,7 @@ func (c *call) judge(ctx context.Context, err error) client.Verdict {
 			c.status = status.FromContextError(v.Err)
 		}
 	}
-	if c.peer.Addr == nil || c.status.Code() == codes.Internal && !encodes(c.message) {
+	if unsent || c.status.Code() == codes.Internal && !encodes(c.message) {
 		v.Kind = retry.NotRun
 	}
 	return client.Verdict{Verdict: v}
