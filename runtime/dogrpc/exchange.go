@@ -32,6 +32,7 @@ type exchange struct {
 	message     proto.Message // the request, once it has been read
 	settle      *settlepb.SettleRequest
 	badMetadata error
+	ctx         servedContext
 
 	reply    any
 	problem  *wire.Problem
@@ -50,7 +51,8 @@ func (x *exchange) serve(ctx context.Context, fullName string) (any, error) {
 	}
 	x.Memory = x.server.Hold()
 	defer x.Memory.Release()
-	x.server.Serve(ctx, &x.Request, x)
+	x.ctx.Context = ctx
+	x.server.Serve(&x.ctx, &x.Request, x)
 
 	// Setting a trailer fails only if the caller has left.
 	if x.replayed {
