@@ -12,6 +12,7 @@ import (
 // call's key, which would become that of every call that the metadata is passed on to.
 type servedContext struct {
 	context.Context
+	exchange *exchange
 
 	once     sync.Once // few methods read their metadata, and a copy is costly
 	incoming any
@@ -20,6 +21,8 @@ type servedContext struct {
 // Value implements [context.Context].
 func (c *servedContext) Value(key any) any {
 	switch key {
+	case claimant{}:
+		return c.exchange
 	case incomingKey:
 		c.once.Do(func() { c.incoming = c.withoutIncomingKey().Value(key) })
 		return c.incoming

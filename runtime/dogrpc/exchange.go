@@ -3,6 +3,7 @@ package dogrpc
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -26,6 +27,7 @@ import (
 type exchange struct {
 	server.Request
 	server      *server.Server
+	ledger      ledger.Ledger
 	method      *method // nil for the settle of a method that is not served
 	handler     grpc.UnaryHandler
 	request     any
@@ -51,7 +53,7 @@ func (x *exchange) serve(ctx context.Context, fullName string) (any, error) {
 	}
 	x.Memory = x.server.Hold()
 	defer x.Memory.Release()
-	x.ctx.Context = ctx
+	x.ctx.Context, x.ctx.exchange = ctx, x
 	x.server.Serve(&x.ctx, &x.Request, x)
 
 	// Setting a trailer fails only if the caller has left.
@@ -120,6 +122,9 @@ func (x *exchange) Args() map[string]any { return map[string]any{"request": x.re
 func (x *exchange) Invoke(ctx context.Context) admit.Result {
 	var err error
 	if x.reply, err = x.handler(ctx, x.request); err != nil {
+		if inner, ok := errors.AsType[*nestedError](err); ok && inner.outer == x {
+			return x.nestedFailed(inner.problem)
+		}
 		return x.methodFailed(ctx, err)
 	}
 	body, err := x.encodeReply()

@@ -1,7 +1,6 @@
 package dogrpc
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -17,7 +16,6 @@ import (
 	"github.com/dogen/dogen/internal/shared/policy"
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/internal/message"
-	"github.com/dogen/dogen/runtime/internal/scope"
 )
 
 // A method is what its descriptor and the options say of one gRPC method.
@@ -29,20 +27,29 @@ type method struct {
 	keyField                 protoreflect.Name
 }
 
+const defaultKeyField = "request_id"
+
 // describe reads the descriptor of a method with a name such as "/bank.Bank/Deposit".
 func describe(fullName string) *method {
 	service, name, _ := strings.Cut(strings.TrimPrefix(fullName, "/"), "/")
 	m := &method{
 		observed: message.Target{Service: service, Method: name},
 		recorded: message.Target{Service: wire.GRPCPrefix + service, Method: name},
-		keyField: "request_id",
+		keyField: defaultKeyField,
 	}
 	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(service + "." + name))
-	if m.descriptor, _ = found.(protoreflect.MethodDescriptor); m.descriptor != nil {
-		options, _ := m.descriptor.Options().(*descriptorpb.MethodOptions)
-		m.retryable = options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
-	}
+	m.descriptor, _ = found.(protoreflect.MethodDescriptor)
+	m.retryable = m.declaredRetryable()
 	return m
+}
+
+// declaredRetryable reports whether the .proto file gives m an idempotency_level.
+func (m *method) declaredRetryable() bool {
+	if m.descriptor == nil {
+		return false
+	}
+	options, _ := m.descriptor.Options().(*descriptorpb.MethodOptions)
+	return options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
 }
 
 func (m *method) setKeyField(name protoreflect.Name) error {
@@ -70,12 +77,6 @@ func (m *method) over(p policy.Policy, keyInRequest bool) policy.Policy {
 	p.Retryable, p.Transactional = m.retryable, m.transactional
 	p.ReplayResult = !m.retryable || m.transactional || keyInRequest
 	return p
-}
-
-// isServedIn reports whether ctx is that of a call to m which has passed the pipeline.
-func (m *method) isServedIn(ctx context.Context) bool {
-	s := scope.From(ctx)
-	return s.Key != "" && s.Record == wire.RecordID(s.Caller, m.recorded.Service, "", m.recorded.Method, s.Key)
 }
 
 // newReply returns a message to decode a stored reply into. If the reply's type is not

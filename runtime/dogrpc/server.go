@@ -33,12 +33,13 @@ func UnaryServerInterceptor(l ledger.Ledger, opts ...ServerOption) grpc.UnarySer
 // A Deduplicator is a [UnaryServerInterceptor] with a readiness check and a Shutdown.
 type Deduplicator struct {
 	server  *server.Server
+	ledger  ledger.Ledger
 	methods methods
 }
 
 // NewDeduplicator takes the same arguments as [UnaryServerInterceptor], and panics as it does.
 func NewDeduplicator(l ledger.Ledger, opts ...ServerOption) *Deduplicator {
-	d := new(Deduplicator)
+	d := &Deduplicator{ledger: l}
 	var err error
 	shared := []do.ServerOption{do.MaxRequestBytes(math.MaxInt), do.MaxReplyBytes(math.MaxInt)} // gRPC has limits of its own
 	for _, opt := range opts {
@@ -83,14 +84,14 @@ func (d *Deduplicator) Intercept(ctx context.Context, request any, info *grpc.Un
 	if strings.HasPrefix(info.FullMethod, "/grpc.health.v1.Health/") { // a probe has no credentials, and must not be shed
 		return handler(ctx, request)
 	}
-	x := &exchange{server: d.server, request: request, handler: handler}
+	x := &exchange{server: d.server, ledger: d.ledger, request: request, handler: handler}
 	if s, ok := info.Server.(*settler); ok {
 		x.beginSettle(s, &d.methods)
 	} else {
 		x.method = d.methods.get(info.FullMethod)
 		x.Observed = x.method.observed
-		if x.method.isServedIn(ctx) { // the interceptor is in the chain twice, and would wait for its own claim
-			return handler(ctx, request)
+		if outer, ok := ctx.Value(claimant{}).(*exchange); ok && outer.Target == x.method.recorded {
+			return x.serveNested(ctx, outer) // a second claim would wait for the first
 		}
 	}
 	return x.serve(ctx, info.FullMethod)
