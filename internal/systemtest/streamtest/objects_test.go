@@ -103,10 +103,10 @@ func TestTheDuplicateOfAnUploadWaitsWithoutTheTurn(t *testing.T) {
 		c, keyed := NewRoomNamespace(do.InProcess(d)).GetByName("a"), do.WithKey(t.Context(), "k")
 		slow, w := io.Pipe()
 		var calls sync.WaitGroup
-		for _, body := range []io.Reader{slow, nil} {
-			calls.Go(func() { sendertest.Want(t, 1)(c.Attach(keyed, body)) })
-			synctest.Wait()
-		}
+		calls.Go(func() { sendertest.Want(t, 1)(c.Attach(keyed, slow)) })
+		synctest.Wait()
+		calls.Go(func() { sendertest.Want(t, 1)(c.Attach(keyed, nil)) })
+		synctest.Wait()
 		must(t, c.Post(t.Context(), "hello"))
 		must(t, w.Close())
 		calls.Wait()
