@@ -165,11 +165,22 @@ func (b *builder) fields(s *types.Struct) []shape.Field {
 			Name: f.Name, Type: b.typeOf(t),
 			OmitZero: f.OmitZero, OmitEmpty: f.OmitEmpty && canBeEmpty(t), Quoted: f.Quoted && canBeQuoted(t),
 			ViaPointer: slices.ContainsFunc(f.Path, jsontype.IsPointer),
+			Behind:     toLastPointer(f.Path),
 			Vouched:    b.vouched[f.Var.Origin()],
 			Source:     b.sources.of(f.Var.Origin()),
 		})
 	}
 	return fields
+}
+
+// toLastPointer returns the names of the embedded fields, up to the last that is a pointer.
+func toLastPointer(embedded []*types.Var) (names []string) {
+	for i, v := range embedded {
+		if slices.ContainsFunc(embedded[i:], jsontype.IsPointer) {
+			names = append(names, v.Name())
+		}
+	}
+	return names
 }
 
 // rest describes the members that a struct has besides its fields, or returns nil.

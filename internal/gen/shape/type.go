@@ -103,6 +103,9 @@ type Field struct {
 	// out when that is nil.
 	ViaPointer bool `json:",omitzero"`
 
+	// Behind holds the Go names of the embedded fields that lead to the last such pointer.
+	Behind []string `json:"-"`
+
 	Vouched bool   `json:"-"` // //do:vouch names it, so its type is unchecked
 	Source  Source `json:"-"`
 }

@@ -95,6 +95,9 @@ var cases = []struct{ name, rules, source string }{
 	{"result widened", "type-widened", withResult("N «int32|int64»")},
 	{"new field", "member-added", withArgument(stores, "«|Currency string»")},
 	{"new field under unknown=reject", "member-added", withArgument("//do:retryable\n"+rejects, "«|Currency string»")},
+	{"new field behind a pointer", "member-added", withArgument(stores, "*E§") + "\ntype E§ struct{ A int«|; B int» }"},
+	{"new field behind a renamed pointer", "member-added", withArgument(rejects, "*«E|F»§") + "\ntype «E|F»§ struct{ A int«|; B int» }"},
+	{"new field between two pointers", "member-added", withArgument(stores, "*E§") + "\ntype E§ struct{ *F§«|; B int» }\ntype F§ struct{ A int }"},
 	{"new field in another case", "member-added", withResult("«|Id string»")},
 	{"new field that is dropped", "member-dropped?", withArgument("", `«|CurrencyNeeded string 'json:",omitzero"'»`)},
 	{"omitzero added", "fingerprint-changed", withArgument("", `N int «|'json:",omitzero"'»`)},
@@ -150,5 +153,20 @@ func TestOtherMembers(t *testing.T) {
 		if err != nil || len(findings) != 1 || findings[0].Rule != rule {
 			t.Errorf("got %+v, %v; want %s", findings, err, rule)
 		}
+	}
+}
+
+// The probe cannot leave one embedded pointer nil and fill the rest, so this makes no calls.
+func TestNewEmbeddedPointer(t *testing.T) {
+	const source = `package shop
+import "context"
+//do:retry unknown=reject
+type S interface{ Pay(ctx context.Context, in T) error }
+type T struct{ *E«|; *F» }
+type E struct{ A int«|; *G» }
+type F struct{ B int }
+type G struct{ C int }`
+	if got := changesIn(t, map[string]string{"shop.go": source}); len(got) > 0 {
+		t.Errorf("found %q", got)
 	}
 }

@@ -98,6 +98,44 @@ func main() { probe.Main(v0.Services, v1.Services) }`))
 	return verdicts
 }
 
+// changesIn compares the two versions of a module's files, and makes no calls. The
+// folder dep counts as a dependency, and the rest as the user's own.
+func changesIn(t *testing.T, files map[string]string) (changes []string) {
+	var versions [2]breaking.Version
+	for side := range versions {
+		root := t.TempDir()
+		module := filepath.Join(root, "shop")
+		testmodule.Write(t, filepath.Join(root, "dep", "go.mod"), []byte("module example.com/dep\ngo 1.24\n"))
+		testmodule.Write(t, filepath.Join(module, "go.mod"), []byte("module example.com/shop\ngo 1.24\nrequire example.com/dep v0.0.0\nreplace example.com/dep => ../dep\n"))
+		for name, source := range files {
+			dir := module
+			if strings.HasPrefix(name, "dep/") {
+				dir = root
+			}
+			testmodule.Write(t, filepath.Join(dir, name), []byte(changeOf(source)[side]))
+		}
+		program, err := parser.Load(t.Context(), parser.Config{Dir: module, Env: testmodule.Env})
+		if err != nil {
+			t.Fatal(err)
+		} else if program.Diagnostics.Failed() {
+			t.Fatal(program.Diagnostics)
+		}
+		api, err := describe.API(program)
+		if err != nil {
+			t.Fatal(err)
+		}
+		versions[side] = breaking.Version{API: api, Root: module}
+	}
+	findings, err := breaking.Compare(versions[0], versions[1])
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, f := range findings {
+		changes = append(changes, f.Rule+": "+f.Change)
+	}
+	return changes
+}
+
 func identity(name string) string {
 	name, _, _ = strings.Cut(name, "_")
 	return name

@@ -31,7 +31,7 @@ func (w *walk) members(before, after []shape.Field, owner string, at place) {
 		fresh = slices.Delete(fresh, i, i+1)
 	}
 	for _, a := range fresh {
-		w.memberAdded(a, before, fmt.Sprintf("new member %q of %s", a.Name, owner), w.within(at, shape.Source{}, a.Source))
+		w.memberAdded(a, before, after, fmt.Sprintf("new member %q of %s", a.Name, owner), w.within(at, shape.Source{}, a.Source))
 	}
 }
 
@@ -93,8 +93,17 @@ func (w *walk) memberRenamed(b, a shape.Field, what string, places ...place) {
 	w.report(f, w.affects, places...)
 }
 
-func (w *walk) memberAdded(a shape.Field, before []shape.Field, what string, at place) {
-	always := omission(w.after.API, a) == omitted{}
+// behindNewPointer reports whether a new member is behind an embedded pointer that
+// leads to no old member, and so is nil in a call that the old version could make.
+func behindNewPointer(a shape.Field, before, after []shape.Field) bool {
+	return a.ViaPointer && !slices.ContainsFunc(after, func(f shape.Field) bool {
+		return len(f.Behind) >= len(a.Behind) && slices.Equal(f.Behind[:len(a.Behind)], a.Behind) &&
+			slices.ContainsFunc(before, func(b shape.Field) bool { return b.Name == f.Name })
+	})
+}
+
+func (w *walk) memberAdded(a shape.Field, before, after []shape.Field, what string, at place) {
+	always := !omission(w.after.API, a).zero && !behindNewPointer(a, before, after)
 	f := Finding{Rule: "member-added", Change: what + " has no omitzero", SafeWay: "tag it omitzero"}
 	switch twin := find(before, func(b shape.Field) bool { return strings.EqualFold(a.Name, b.Name) }); {
 	case twin != nil:
