@@ -170,3 +170,20 @@ type G struct{ C int }`
 		t.Errorf("found %q", got)
 	}
 }
+
+func TestEachMemberOfADependencyIsCompared(t *testing.T) {
+	got := changesIn(t, map[string]string{
+		"dep/dep.go": "package dep\ntype Cents int64\ntype Price struct{ Net «Cents|int64»; Tax «Cents|string»; Fee «int64|Cents»; Tip «bool|Cents» }",
+		"shop.go": `package shop
+import ("context"; "example.com/dep")
+//do:retry
+type S interface{ Pay(ctx context.Context, price dep.Price) error }`,
+	})
+	want := []string{
+		`type-changed: member "Tax" of dep.Price changes from int64 to string`,
+		`type-changed: member "Tip" of dep.Price changes from bool to int64`,
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("found %q, want %q", got, want)
+	}
+}

@@ -22,8 +22,9 @@ type walk struct {
 	seen map[visit]bool
 }
 
+// A visit holds resolved types, since one without a name has no ID to tell it by.
 type visit struct {
-	before, after shape.TypeID
+	before, after *shape.Type
 	at            place
 }
 
@@ -38,7 +39,7 @@ func (w *walk) types(before, after *shape.Type, what string, at place) {
 		}
 	}
 	if before.Kind == shape.Named || after.Kind == shape.Named {
-		v := visit{before.ID, after.ID, at}
+		v := visit{b, a, at}
 		if w.seen[v] {
 			return
 		}
