@@ -56,7 +56,7 @@ type Finding struct {
 // Compare returns the findings that no //do:ignore accepts, in source order. It
 // fails if it cannot read a file that it has to search for ignores.
 func Compare(before, after Version) ([]Finding, error) {
-	c := &comparison{before: before, after: after}
+	c := &comparison{before: before, after: after, oldNames: namesIn(before.API), newNames: namesIn(after.API)}
 	c.services()
 	slices.SortStableFunc(c.findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Pos.Filename, b.Pos.Filename), cmp.Compare(a.Pos.Line, b.Pos.Line), cmp.Compare(a.Pos.Column, b.Pos.Column))
@@ -68,6 +68,8 @@ type comparison struct {
 	before, after Version
 	ignores       ignores
 	findings      []Finding
+
+	oldNames, newNames map[string]bool // of the Go types in each version
 }
 
 // A place is where one declaration stands in each version.

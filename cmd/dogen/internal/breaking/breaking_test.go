@@ -187,3 +187,35 @@ type S interface{ Pay(ctx context.Context, price dep.Price) error }`,
 		t.Errorf("found %q, want %q", got, want)
 	}
 }
+
+func TestMarshalersOfOneName(t *testing.T) {
+	const date = `
+type Date struct{ N int }
+func (Date) MarshalText() ([]byte, error) { return nil, nil }
+func (*Date) UnmarshalText([]byte) error { return nil }
+type Box[T any] struct{ V T }
+func (Box[T]) MarshalJSON() ([]byte, error) { return nil, nil }
+func (*Box[T]) UnmarshalJSON([]byte) error { return nil }`
+	for params, want := range map[string]int{
+		"a «us|eu».Date":                                0, // it has moved
+		"a «us|eu».Date, b eu.Date, c us.Date":          1,
+		"a «us|eu».Date, b eu.Date":                     1,
+		"a «us|eu».Date, c us.Date":                     1,
+		"a «us|eu».Box[int], c us.Box[int]":             1,
+		"a map[«us|eu».Date]int, c map[us.Date]int":     1,
+		"a struct{ «us|eu».Date }, c struct{ us.Date }": 1,
+	} {
+		got := changesIn(t, map[string]string{
+			"us/us.go": "package us" + date,
+			"eu/eu.go": "package eu" + date,
+			"shop.go": `package shop
+import ("context"; "example.com/shop/eu"; "example.com/shop/us")
+var _, _ = eu.Date{}, us.Date{}
+//do:retry
+type S interface{ Pay(ctx context.Context, ` + params + `) error }`,
+		})
+		if len(got) != want {
+			t.Errorf("%s: found %q, want %d", params, got, want)
+		}
+	}
+}

@@ -2,8 +2,6 @@ package breaking
 
 import (
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/dogen/dogen/internal/gen/shape"
@@ -117,21 +115,6 @@ func isInteger(t *shape.Type) bool { return t.Kind == shape.Int || t.Kind == sha
 // holds reports whether one type of number has every value of another.
 func holds(wide, narrow *shape.Type) bool {
 	return wide.Kind == narrow.Kind && wide.Bits >= narrow.Bits || wide.Kind == shape.Int && wide.Bits > narrow.Bits
-}
-
-// qualified matches a name with its import path, inside a [shape.TypeID].
-var qualified = regexp.MustCompile(`([^\s\[\](){},;*]+)\.([\pL\pN_]+)`)
-
-// renamed reports whether two types that encode themselves are likely to be one.
-// Their JSON is unknown, so it goes by their names and those of their type
-// arguments. Each may have moved to another package, or have given up its name
-// for another in the same package.
-func (w *walk) renamed(before, after shape.TypeID) bool {
-	b, a := string(before), string(after)
-	return qualified.ReplaceAllString(b, "") == qualified.ReplaceAllString(a, "") &&
-		slices.EqualFunc(qualified.FindAllStringSubmatch(b, -1), qualified.FindAllStringSubmatch(a, -1), func(b, a []string) bool {
-			return b[2] == a[2] || b[1] == a[1] && w.after.API.Types[shape.TypeID(b[0])] == nil && w.before.API.Types[shape.TypeID(a[0])] == nil
-		})
 }
 
 // spell writes a type for a message, much as Go does.
