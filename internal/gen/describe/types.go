@@ -164,10 +164,11 @@ func (b *builder) fields(s *types.Struct) []shape.Field {
 		fields = append(fields, shape.Field{
 			Name: f.Name, Type: b.typeOf(t),
 			OmitZero: f.OmitZero, OmitEmpty: f.OmitEmpty && canBeEmpty(t), Quoted: f.Quoted && canBeQuoted(t),
-			ViaPointer: slices.ContainsFunc(f.Path, jsontype.IsPointer),
-			Behind:     toLastPointer(f.Path),
-			Vouched:    b.vouched[f.Var.Origin()],
-			Source:     b.sources.of(f.Var.Origin()),
+			ZeroByMethod: f.OmitZero && hasIsZero(t),
+			ViaPointer:   slices.ContainsFunc(f.Path, jsontype.IsPointer),
+			Behind:       toLastPointer(f.Path),
+			Vouched:      b.vouched[f.Var.Origin()],
+			Source:       b.sources.of(f.Var.Origin()),
 		})
 	}
 	return fields
@@ -206,6 +207,17 @@ func canBeEmpty(t types.Type) bool {
 		return u.Len() == 0
 	}
 	return true
+}
+
+// hasIsZero reports whether omitzero asks a field of type t whether it is zero.
+func hasIsZero(t types.Type) bool {
+	obj, _, _ := types.LookupFieldOrMethod(t, true, nil, "IsZero")
+	method, ok := obj.(*types.Func)
+	if !ok {
+		return false
+	}
+	sig := method.Signature()
+	return sig.Params().Len() == 0 && sig.Results().Len() == 1 && types.Identical(sig.Results().At(0).Type(), types.Typ[types.Bool])
 }
 
 // canBeQuoted reports whether the option string ever applies to a field of type t.

@@ -95,6 +95,9 @@ type Field struct {
 	OmitZero  bool `json:",omitzero"`
 	OmitEmpty bool `json:",omitzero"` // not set where the option does nothing, as on a struct
 
+	// ZeroByMethod is set if the type's own IsZero says when OmitZero leaves the field out.
+	ZeroByMethod bool `json:",omitzero"`
+
 	// Quoted is set if the option string applies: the JSON of the scalar, or of the
 	// one that Type points to, is put inside a string. A marshaler overrides it.
 	Quoted bool `json:",omitzero"`

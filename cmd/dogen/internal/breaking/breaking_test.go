@@ -38,6 +38,8 @@ const (
 	rejects = "//do:retry unknown=reject"
 	pay     = "Pay(Ctx, id, ref string) (total int, err error)"
 	asError = "\nfunc (*e§) Error() string { return \"failed\" }"
+	money   = "\ntype M§ struct{ Cents int; Currency string }"
+	isZero  = "\nfunc (m *M§) IsZero() bool { return m.Cents >= 0 }"
 	asText  = "\nfunc (c «C|D»§) MarshalText() ([]byte, error) { return []byte(c), nil }\nfunc (c *«C|D»§) UnmarshalText(b []byte) error { *c = «C|D»§(b); return nil }"
 )
 
@@ -61,6 +63,7 @@ var cases = []struct{ name, rules, source string }{
 	{"unknown=reject is added", "", withArgument("«|"+rejects+"»", "")},
 	{"a new omitzero field under unknown=reject", "", withArgument(rejects, `«|Currency string 'json:",omitzero"'»`)},
 	{"omitempty becomes omitzero", "", withArgument("", `N int 'json:",«omitempty|omitzero»"'`)},
+	{"IsZero is added without omitzero", "", withArgument("", `M *M§ 'json:",omitempty"'`) + money + "«|" + isZero + "»"},
 	{"an argument widens", "", withArgument("", "N «uint32|int64»")},
 	{"the key's field keeps its tag", "", withArgument("//do:key in.«Ref|Ref_x»", `«Ref|Ref_x» string 'json:"ref"'`)},
 
@@ -101,6 +104,8 @@ var cases = []struct{ name, rules, source string }{
 	{"new field in another case", "member-added", withResult("«|Id string»")},
 	{"new field that is dropped", "member-dropped?", withArgument("", `«|CurrencyNeeded string 'json:",omitzero"'»`)},
 	{"omitzero added", "fingerprint-changed", withArgument("", `N int «|'json:",omitzero"'»`)},
+	{"IsZero added", "fingerprint-changed", withArgument("", `M M§ 'json:",omitzero"'`) + money + "«|" + isZero + "»"},
+	{"IsZero removed behind a pointer", "fingerprint-changed", withArgument("", `M *M§ 'json:",omitzero"'`) + money + "«" + isZero + "|»"},
 	{"key added", "key-changed", service("«|//do:key id»", pay)},
 	{"key removed", "key-changed", service("«//do:key id|"+stores+"»", pay)},
 	{"key moved", "key-changed", service("//do:key «id|ref»", pay)},

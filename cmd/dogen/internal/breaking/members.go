@@ -48,20 +48,25 @@ func (w *walk) member(b, a shape.Field, what string, at place) {
 	}
 	w.types(b.Type, a.Type, what, at)
 	if w.arguments && w.stored && omission(w.before.API, b) != omission(w.after.API, a) {
-		w.report(Finding{
+		f := Finding{
 			Rule: "fingerprint-changed", Change: what + " is left out in other cases than before", Harms: []Party{StoredOutcomes},
 			How: keyReused, SafeWay: "keep its omitzero or omitempty as it was",
-		}, w.affects, at)
+		}
+		if b.OmitZero && a.OmitZero && b.ZeroByMethod != a.ZeroByMethod {
+			f.Change += ", since its type " + either(a.ZeroByMethod, "gains", "loses") + " an IsZero method"
+			f.SafeWay = either(a.ZeroByMethod, "give the method another name", "keep the method")
+		}
+		w.report(f, w.affects, at)
 	}
 }
 
 // omitted says when a member is left out.
-type omitted struct{ zero, empty, viaPointer bool }
+type omitted struct{ zero, empty, byMethod, viaPointer bool }
 
 func omission(api *shape.API, f shape.Field) omitted {
 	t := api.Resolve(f.Type)
 	// The two options differ on a slice or a map that is empty but not nil.
-	return omitted{f.OmitZero || f.OmitEmpty, f.OmitEmpty && t.Nilable() && t.Kind != shape.Pointer, f.ViaPointer}
+	return omitted{f.OmitZero || f.OmitEmpty, f.OmitEmpty && t.Nilable() && t.Kind != shape.Pointer, f.ZeroByMethod, f.ViaPointer}
 }
 
 func (w *walk) memberGone(what string, at place) {
