@@ -50,7 +50,7 @@ func judge(t *testing.T, changes []change) []verdict {
 				t.Fatal(err)
 			}
 		}
-		source := "package shop\nimport (\"context\"; \"errors\")\nvar _ = errors.New\n"
+		source := "package shop\nimport (\"context\"; \"errors\"; \"time\")\nvar _, _ = errors.New, time.Now\n"
 		for i, c := range changes {
 			text := blankLines.ReplaceAllString(c[side], "\n") // a directive must touch its method
 			source += strings.NewReplacer("§", strconv.Itoa(i), "'", "`", "Ctx", "_ context.Context").Replace(text) + "\n\n"

@@ -54,6 +54,7 @@ func (w *walk) types(before, after *shape.Type, what string, at place) {
 
 func (w *walk) encodings(b, a *shape.Type, what string, at place) {
 	change := fmt.Sprintf("%s changes from %s to %s", what, spell(w.before.API, b), spell(w.after.API, a))
+	b, a = asInteger(b), asInteger(a)
 	switch {
 	case isInteger(b) && isInteger(a), b.Kind == shape.Float && a.Kind == shape.Float:
 		w.numbers(b, a, change, at)
@@ -108,6 +109,14 @@ func (w *walk) numbers(b, a *shape.Type, change string, at place) {
 		return
 	}
 	w.report(f, w.affects, at)
+}
+
+// asInteger returns the int64 that a duration is in JSON, and any other type as it is.
+func asInteger(t *shape.Type) *shape.Type {
+	if t.Kind == shape.Duration {
+		return &shape.Type{Kind: shape.Int, Bits: 64}
+	}
+	return t
 }
 
 func isInteger(t *shape.Type) bool { return t.Kind == shape.Int || t.Kind == shape.Uint }

@@ -119,6 +119,8 @@ func (vs values) read(path string, v reflect.Value) {
 			vs.read(path+"#key", key)
 			vs.read(path+"#elem", elem)
 		}
+	case reflect.Int64: // a time.Duration would print its units
+		vs[path] = fmt.Sprint(v.Int())
 	default:
 		vs[path] = fmt.Sprint(v)
 	}
