@@ -257,3 +257,13 @@ func TestRecordsPutNoControlCharactersOnTheTerminal(t *testing.T) {
 		t.Errorf("the JSON has the key %q", listed[0].Key)
 	}
 }
+
+func TestAnEmptyDBFlagIsNotTheDefault(t *testing.T) {
+	_, db := create(t, "sqlite")
+	var out bytes.Buffer
+	s := &session{stdout: &out, stderr: &out, db: db}
+	if code := s.main(t.Context(), []string{"ledger", "status", "--db", ""}); code != 2 {
+		t.Errorf("exit code %d, want 2", code)
+	}
+	contains(t, out.String(), "--db is empty")
+}

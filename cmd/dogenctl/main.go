@@ -87,6 +87,8 @@ func (s *session) run(ctx context.Context, args []string) error {
 		return err
 	case s.format != "table" && s.format != "json":
 		return fmt.Errorf("--format is %q; write table or json", s.format)
+	case flags.Changed("db") && *db == "": // as from a shell variable that is not set
+		return errors.New("--db is empty; name the database, or leave the flag out to use DOGEN_DB")
 	case c.args == "" && flags.NArg() > 0:
 		return fmt.Errorf("dogenctl %s takes only flags; name the database with --db", name)
 	case flags.NArg() != len(strings.Fields(c.args)):
