@@ -122,14 +122,15 @@ func TestResolvePlainHTTP(t *testing.T) {
 func TestBadInputIsNamed(t *testing.T) {
 	ctx, store := t.Context(), ledger.NewMemory()
 	for want, err := range map[string]error{
-		"is not JSON":             sendertest.Err(operator.Result([]byte(`1,"result2":2`))),
-		"fields are not JSON":     sendertest.Err(operator.Failure("no", "LimitError", []byte("{"))),
-		"not the status":          sendertest.Err(operator.Response(42, "", nil)),
-		"damaged":                 sendertest.Err(operator.NameOf("do1:x")),
-		"one of them is missing":  sendertest.Err(operator.Find(ctx, store, operator.Name{Key: "k"})),
-		"no record":               sendertest.Err(operator.Find(ctx, store, operator.Name{Service: "s", Method: "m", Key: "k"})),
-		"not a ledger.Inspector":  sendertest.Err(operator.Status(ctx, paused{store})),
-		"the resolution is empty": operator.Resolve(ctx, store, operator.Call{}, operator.Resolution{}),
+		"is not JSON":              sendertest.Err(operator.Result([]byte(`1,"result2":2`))),
+		"fields are not JSON":      sendertest.Err(operator.Failure("no", "LimitError", []byte("{"))),
+		"fields are not JSON that": sendertest.Err(operator.Failure("no", "*LimitError", []byte(`{"Limit":1,"Limit":2}`))),
+		"not the status":           sendertest.Err(operator.Response(42, "", nil)),
+		"damaged":                  sendertest.Err(operator.NameOf("do1:x")),
+		"one of them is missing":   sendertest.Err(operator.Find(ctx, store, operator.Name{Key: "k"})),
+		"no record":                sendertest.Err(operator.Find(ctx, store, operator.Name{Service: "s", Method: "m", Key: "k"})),
+		"not a ledger.Inspector":   sendertest.Err(operator.Status(ctx, paused{store})),
+		"the resolution is empty":  operator.Resolve(ctx, store, operator.Call{}, operator.Resolution{}),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

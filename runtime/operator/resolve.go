@@ -105,6 +105,9 @@ func Failure(text, declared string, fields []byte) (Resolution, error) {
 		if p.Errors[0].Fields, err = compact(fields); err != nil {
 			return Resolution{}, fmt.Errorf("the error's fields are not JSON: %w", err)
 		}
+		if _, err := codec.Fingerprint(p.Errors[0].Fields); err != nil {
+			return Resolution{}, fmt.Errorf("the error's fields are not JSON that a stub accepts: %w", err)
+		}
 	}
 	return Resolution{wire.Outcome{Status: p.Status, Body: p.Encode()}.Encode(), readers}, nil
 }
