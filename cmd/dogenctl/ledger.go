@@ -57,13 +57,13 @@ var listCommand = command{
 	name:    "ledger list",
 	summary: "List the calls that are running or were abandoned, oldest first.",
 	setup: func(flags *pflag.FlagSet) action {
-		limit := flags.Uint16("limit", 1000, "the most calls to list")
+		limit := countFlag(flags, "limit", 1000, "the most calls to list")
 		return withLedger(func(ctx context.Context, s *session, l ledger.Inspector) error {
-			calls, err := operator.List(ctx, l, int(*limit)+1)
+			calls, err := operator.List(ctx, l, *limit+1)
 			if err != nil {
 				return err
 			}
-			if len(calls) > int(*limit) {
+			if len(calls) > *limit {
 				calls = calls[:*limit]
 				defer fmt.Fprintf(s.stderr, "dogenctl: there are more than these %d calls; raise --limit\n", *limit)
 			}

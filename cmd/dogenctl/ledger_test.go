@@ -267,3 +267,12 @@ func TestAnEmptyDBFlagIsNotTheDefault(t *testing.T) {
 	}
 	contains(t, out.String(), "--db is empty")
 }
+
+func TestLimits(t *testing.T) {
+	l, db := create(t, "sqlite")
+	claim(t, l, "dead", time.Microsecond)
+	contains(t, ctl(t, 0, "", "ledger", "list", "--db", db, "--limit", "100000"), "dead")
+	for _, args := range []string{"ledger list --limit -1", "runs list --limit 5000000000", "runs list --offset 5000000000"} {
+		contains(t, ctl(t, 2, "", append(strings.Fields(args), "--db", db)...), "from 0 to 1000000000")
+	}
+}

@@ -22,18 +22,18 @@ var runsListCommand = command{
 		flags.StringVar((*string)(&f.Status), "status", "", "only those that are running, stopped, succeeded or failed")
 		flags.StringVar(&f.Orchestrator, "orchestrator", "", "only those of the orchestrator with this `name`")
 		flags.StringVar(&f.Process, "process", "", "only those that the process with this `name` drove last")
-		limit := flags.Uint16("limit", 1000, "the most runs to list")
-		offset := flags.Uint32("offset", 0, "how many runs to skip")
+		limit := countFlag(flags, "limit", 1000, "the most runs to list")
+		offset := countFlag(flags, "offset", 0, "how many runs to skip")
 		return withEngine(func(ctx context.Context, s *session, e *flow.Engine, _ []string) error {
 			if !slices.Contains([]flow.Status{"", flow.Running, flow.Stopped, flow.Succeeded, flow.Failed}, f.Status) {
 				return fmt.Errorf("--status is %q; write running, stopped, succeeded or failed", f.Status)
 			}
-			f.Offset, f.Limit = int(*offset), int(*limit)+1
+			f.Offset, f.Limit = *offset, *limit+1
 			runs, err := e.Runs(ctx, f)
 			if err != nil {
 				return err
 			}
-			if len(runs) > int(*limit) {
+			if len(runs) > *limit {
 				runs = runs[:*limit]
 				defer fmt.Fprintf(s.stderr, "dogenctl: there are more than these %d runs; go on with --offset %d\n", *limit, f.Offset+len(runs))
 			}

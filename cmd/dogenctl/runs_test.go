@@ -53,6 +53,7 @@ func manageRuns(t *testing.T, e *flow.Engine, db string) {
 		}
 	}
 	contains(t, runs(0, "", "show", "a"), "running", `"tea"`, "flow.Step check", `"error: no\x1b[2Jstock"`, "open")
+	contains(t, runs(0, "", "list", "--limit", "1000000000"), "order")
 	contains(t, runs(0, "", "list", "--limit", "1"), "order", "--offset 1")
 
 	runs(0, "", "stop", "a")
