@@ -276,3 +276,13 @@ func TestLimits(t *testing.T) {
 		contains(t, ctl(t, 2, "", append(strings.Fields(args), "--db", db)...), "from 0 to 1000000000")
 	}
 }
+
+func TestTablesQuoteWhatWouldBeMisread(t *testing.T) {
+	l, db := create(t, "sqlite")
+	for _, key := range []string{" sp ", "-", "a b"} {
+		claim(t, l, key, time.Microsecond)
+	}
+	contains(t, ctl(t, 0, "", "ledger", "list", "--db", db), `  " sp "`+"\n", `  "-"`+"\n", "  a b\n")
+	resolve := []string{"ledger", "resolve", "--db", db, "--service", "probe.Probe", "--method", "Stored", "--key", "-", "--error", "no"}
+	contains(t, ctl(t, 1, "", resolve...), `  the error "no"`+"\n")
+}

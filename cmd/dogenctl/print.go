@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -43,11 +42,23 @@ func printTable(w io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = printable(cmp.Or(cell, "-"))
+			cells[i] = formatCell(cell)
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	return table.Flush()
+}
+
+// formatCell returns a hyphen for no text. It quotes text that would pass for that, or
+// whose ends would be lost in the padding.
+func formatCell(text string) string {
+	switch {
+	case text == "":
+		return "-"
+	case text == "-" || text != strings.TrimSpace(text):
+		return strconv.Quote(text)
+	}
+	return printable(text)
 }
 
 // printable returns text as it is, or quoted if it holds anything that a terminal

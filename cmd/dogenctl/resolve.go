@@ -101,7 +101,7 @@ func (f *finding) resolution() (r operator.Resolution, meaning string, err error
 		return r, fmt.Sprintf("a gRPC reply of %d bytes", len(f.grpcReply)), err
 	case f.status != 0:
 		r, err = operator.Response(f.status, f.contentType, []byte(f.body))
-		return r, fmt.Sprintf("the response %d %s", f.status, f.body), err
+		return r, strings.TrimSuffix(fmt.Sprintf("the response %d %s", f.status, f.body), " "), err
 	case f.error != "":
 		var fields []byte
 		name, text, isType := strings.Cut(f.declared, "=")
@@ -109,7 +109,7 @@ func (f *finding) resolution() (r operator.Resolution, meaning string, err error
 			fields = []byte(text)
 		}
 		r, err = operator.Failure(f.error, name, fields)
-		return r, fmt.Sprintf("the error %q %s", f.error, f.declared), err
+		return r, strings.TrimSpace(fmt.Sprintf("the error %q %s", f.error, f.declared)), err
 	}
 	values := make([][]byte, len(f.results))
 	for i, result := range f.results {
