@@ -22,8 +22,6 @@ var (
 	statementMethod = regexp.MustCompile(`Exec|Query|Begin|^Get|^Select|CopyFrom|SendBatch`)
 	gormWrite       = regexp.MustCompile(`^(Create|FirstOrCreate|Save|Update|Delete|Exec|Transaction|Begin)`)
 	writingMethod   = regexp.MustCompile(`^((Must|Named)?Exec|(Must)?Begin|CopyFrom|SendBatch)`)
-	readingSQL      = regexp.MustCompile(`(?i)^(\s|--[^\n]*\n)*(select|show|explain|values)\b`)
-	writingSQL      = regexp.MustCompile(`(?is)^(\s|--[^\n]*\n)*(with\b.*[\s()])?(insert|update|delete|replace|merge)\s`)
 )
 
 // isTx reports whether a call returns the transaction of the method being served.
@@ -52,9 +50,11 @@ func (c *checker) databaseEffect(call *ast.CallExpr) effectKind {
 	case c.isTx(call):
 		return usesTransaction
 	case fn == nil || fn.Pkg() == nil || receiver == nil || ownerOf(fn) == nil:
-	case isPool(ownerOf(fn).Type()) && c.isWrite(call):
+	case isPool(ownerOf(fn).Type()) && c.isWrite(fn, call):
 		return writesDatabase
-	case types.IsInterface(ownerOf(fn).Type()) && c.isWrite(call):
+	case c.preparationOf(receiver) != nil && c.isWrite(fn, c.preparationOf(receiver)):
+		return writesDatabase
+	case types.IsInterface(ownerOf(fn).Type()) && c.isWrite(fn, call):
 		return writesHandle
 	case shortName(ownerOf(fn)) == "gorm.DB" && gormWrite.MatchString(fn.Name()):
 		for chained, ok := receiver.(*ast.CallExpr); ok; chained, ok = receiver.(*ast.CallExpr) {
@@ -126,22 +126,32 @@ func (c *checker) through(u use, effects []effect) []effect {
 	return effects
 }
 
-// isWrite reports whether a call of a database's method changes data. A statement that
-// is a constant settles that, and else the name of a pool's method.
-func (x *index) isWrite(call *ast.CallExpr) bool {
-	fn := x.callee(call)
+// preparationOf returns the call that prepared a statement on a pool, or nil. One that
+// tx.Stmt has bound to a transaction is another value.
+func (x *index) preparationOf(statement ast.Expr) *ast.CallExpr {
+	if call, ok := x.definition(statement).(*ast.CallExpr); ok {
+		if fn := x.callee(call); fn != nil && strings.HasPrefix(fn.Name(), "Prepare") && ownerOf(fn) != nil && isPool(ownerOf(fn).Type()) {
+			return call
+		}
+	}
+	return nil
+}
+
+// isWrite reports whether a database's method changes data, given the call that has its
+// statement. A statement that is a constant settles that, and else, on a pool, the method's name.
+func (x *index) isWrite(fn *types.Func, stated *ast.CallExpr) bool {
 	if !statementMethod.MatchString(fn.Name()) {
 		return false
 	}
-	for _, arg := range call.Args {
+	for _, arg := range stated.Args {
 		if isBasic(x.info.TypeOf(arg), types.IsString) {
-			if query := x.text(arg); readingSQL.MatchString(query) || writingSQL.MatchString(query) {
-				return writingSQL.MatchString(query)
+			if writes, settled := sqlWrites(x.text(arg)); settled {
+				return writes
 			}
 			break
 		}
 	}
-	return writingMethod.MatchString(fn.Name()) && isPool(ownerOf(fn).Type())
+	return writingMethod.MatchString(fn.Name()) && isPool(ownerOf(x.callee(stated)).Type())
 }
 
 // text returns the value of a string constant, or of a variable that only holds one.
