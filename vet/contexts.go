@@ -179,8 +179,8 @@ func (c *checker) keyedBy(key ast.Expr) contextState {
 }
 
 // keyArgument returns the part of a call's arguments that //do:key names.
-func (c *checker) keyArgument(m method, call *ast.CallExpr) ast.Expr {
-	key := call.Args[min(m.KeyParam, len(call.Args)-1)]
+func (c *checker) keyArgument(m method, args []ast.Expr) ast.Expr {
+	key := args[min(m.KeyParam, len(args)-1)]
 	for _, field := range m.KeyFields {
 		value := c.definition(key)
 		if address, ok := value.(*ast.UnaryExpr); ok {

@@ -231,6 +231,16 @@ func (x *index) receiverOf(fun ast.Expr) ast.Expr {
 	return nil
 }
 
+// receiverAndArgs returns the receiver, if any, and the arguments with which a call runs
+// fun. A method expression, as in T.M(t, 1), is given its receiver as the first argument.
+func (x *index) receiverAndArgs(fun ast.Expr, call *ast.CallExpr) (ast.Expr, []ast.Expr) {
+	sel, _ := ast.Unparen(fun).(*ast.SelectorExpr)
+	if selection := x.info.Selections[sel]; selection != nil && selection.Kind() == types.MethodExpr && len(call.Args) > 0 {
+		return call.Args[0], call.Args[1:]
+	}
+	return x.receiverOf(fun), call.Args
+}
+
 // signature returns the signature of a function's declaration or literal.
 func (x *index) signature(fn ast.Node) *types.Signature {
 	if decl, ok := fn.(*ast.FuncDecl); ok {

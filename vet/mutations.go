@@ -67,7 +67,7 @@ func (c *checker) mutatedBy(fn *types.Func) *mutationsFact {
 	fact, sig := new(mutationsFact), fn.Signature()
 	c.mutated[fn] = fact
 	if c.decls[fn] == nil {
-		if fact.Params = decodedBy(fn); len(fact.Params) == 0 && fn.Pkg() != nil {
+		if fact.Params = filledBy(fn); len(fact.Params) == 0 && fn.Pkg() != nil {
 			c.ImportObjectFact(fn, fact)
 		}
 		return fact
@@ -103,10 +103,22 @@ var fillers = map[string][]string{
 	"google.golang.org/protobuf/proto":        {"Merge"},
 }
 
-// decodedBy returns the parameters that a decoder fills. It does so by reflection,
-// or is the method of an interface, so only its name and signature can tell.
-func decodedBy(fn *types.Func) (filled []mutatedParam) {
+// overwriters holds, by import path and name, the argument in which a function sets or
+// removes elements. The code of these packages is not read.
+var overwriters = map[string]map[string]int{
+	"maps":                  {"Copy": 0, "Insert": 0, "DeleteFunc": 0},
+	"golang.org/x/exp/maps": {"Copy": 0, "Clear": 0, "DeleteFunc": 0},
+	"io":                    {"ReadFull": 1, "ReadAtLeast": 1},
+	"crypto/rand":           {"Read": 0},
+}
+
+// filledBy returns the parameters that an overwriter or a decoder fills. A decoder does so
+// by reflection, or is the method of an interface, so only its name and signature can tell.
+func filledBy(fn *types.Func) (filled []mutatedParam) {
 	path, name := nameOf(fn)
+	if i, ok := overwriters[path][name]; ok {
+		return []mutatedParam{{Index: i, Fills: true}}
+	}
 	listed := slices.Contains(fillers[path], name)
 	if !listed && !decoderName.MatchString(name) {
 		return nil
@@ -176,7 +188,8 @@ func (c *checker) mutationsOf(n ast.Node, stack []ast.Node) (all []mutation) {
 }
 
 func (c *checker) mutationsOfCall(call *ast.CallExpr, stack []ast.Node) (all []mutation) {
-	fn, receiver := c.callee(call), c.receiverOf(call.Fun)
+	fn := c.callee(call)
+	receiver, args := c.receiverAndArgs(call.Fun, call)
 	switch path, name := c.called(call); {
 	case path == "" && fn == nil && (name == "copy" || name == "clear" || name == "delete") && c.info.Types[call.Fun].IsBuiltin():
 		s := c.referent(call.Args[0])
@@ -205,7 +218,7 @@ func (c *checker) mutationsOfCall(call *ast.CallExpr, stack []ast.Node) (all []m
 		if p.Index == receiverIndex && receiver != nil {
 			add(c.receiverStorage(receiver))
 		}
-		for i, arg := range call.Args {
+		for i, arg := range args {
 			if p.Index != receiverIndex && min(i, fn.Signature().Params().Len()-1) == p.Index {
 				add(c.referent(arg))
 			}

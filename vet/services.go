@@ -118,7 +118,7 @@ func (c *checker) serviceOf(t types.Type) *serviceFact {
 func (c *checker) methodOf(fun ast.Expr) (method, bool) {
 	sel, _ := ast.Unparen(fun).(*ast.SelectorExpr)
 	selection := c.info.Selections[sel]
-	if selection == nil || selection.Kind() != types.MethodVal {
+	if selection == nil || selection.Kind() == types.FieldVal {
 		return method{}, false
 	}
 	t, path := selection.Recv(), selection.Index()

@@ -130,7 +130,7 @@ func (c *checker) sitesOf(fun ast.Expr, call *ast.CallExpr) (sites []site) {
 	m, isStub := c.methodOf(fun)
 	switch literal, _ := fun.(*ast.FuncLit); {
 	case isStub:
-		return []site{c.stubSite(once, m, c.receiverOf(fun), use)}
+		return []site{c.stubSite(once, m, fun, use)}
 	case literal != nil:
 		sites = c.sitesIn(literal)
 		for i := range sites {
@@ -189,7 +189,11 @@ func (c *checker) librarySite(fn *types.Func, call *ast.CallExpr) (site, bool) {
 	return s, true
 }
 
-func (c *checker) stubSite(once send, m method, stub, use ast.Expr) site {
+func (c *checker) stubSite(once send, m method, fun, use ast.Expr) site {
+	stub, args := c.receiverOf(fun), []ast.Expr(nil)
+	if call, ok := use.(*ast.CallExpr); ok {
+		stub, args = c.receiverAndArgs(fun, call)
+	}
 	s := site{send: once, pos: use.Pos(), stubs: []ast.Expr{stub}}
 	s.Method = c.withOptions(m, stub)
 	for n := range ast.Preorder(c.definition(stub)) {
@@ -200,10 +204,10 @@ func (c *checker) stubSite(once send, m method, stub, use ast.Expr) site {
 			s.Routed = s.Routed || c.receiverOf(n.Fun) != nil
 		}
 	}
-	if call, ok := use.(*ast.CallExpr); ok && len(call.Args) > 0 {
-		s.args, s.contextState = call.Args[1:], c.contextStateOf(call.Args[0])
+	if len(args) > 0 {
+		s.args, s.contextState = args[1:], c.contextStateOf(args[0])
 		if m.KeyParam > 0 {
-			s.contextState = c.keyedBy(c.keyArgument(m, call)).addedTo(s.contextState)
+			s.contextState = c.keyedBy(c.keyArgument(m, args)).addedTo(s.contextState)
 		}
 	} else if m.KeyParam > 0 {
 		s.key = stableKey

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"maps"
 	"strings"
 	"time"
 
@@ -53,6 +54,15 @@ func (indirect) Save(_ ctx, u *user) error { // want Save:"mutations" Save:"effe
 
 func (indirect) Get(_ ctx, _ string, into any) error { // want Get:"mutations"
 	return services.Load(data, into) // want `through services.Load -> json.Unmarshal`
+}
+
+type copied struct{}
+
+func (copied) Batch(_ ctx, users []*user, counts map[string]int, byValue user) error { // want Batch:"mutations"
+	(*user).SetID(users[0], 1)                // want `\(users, through services.User.SetID\)`
+	maps.Copy(counts, map[string]int{"a": 1}) // want `\(counts, through maps.Copy\)`
+	maps.Copy(map[string]string{}, byValue.Tags)
+	return nil
 }
 
 type narrowed struct{}

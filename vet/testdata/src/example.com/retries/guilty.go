@@ -359,3 +359,22 @@ func throughTypes[B bank.Bank](generic B, w wider, store bank.Store[int], names 
 	for names.Add(ctx, "ann") != nil { // want `bank.Names.Add: up to 3 sends a turn`
 	}
 }
+
+func methodExpressions(c *bank.BankClient, others []bank.Bank) {
+	for range 3 {
+		if bank.Bank.Charge(b, ctx, 1) == nil { // want `up to 15 sends .* each turn has a new key`
+			break
+		}
+	}
+	charge, keyed := (*bank.BankClient).Charge, do.WithKey(ctx, "k")
+	for range 3 {
+		if charge(c, keyed, 1) == nil { // want `up to 15 sends \(3 calls of 5 attempts\); leave`
+			break
+		}
+	}
+	for _, replica := range others {
+		if bank.Bank.Charge(replica, ctx, 1) == nil {
+			break
+		}
+	}
+}
