@@ -97,6 +97,28 @@ func TestNearMissesAndProse(t *testing.T) {
 	}
 }
 
+func TestControlCharactersAreRefusedAndQuoted(t *testing.T) {
+	for _, text := range []string{
+		"errors a\x1b[2J.ErrX", `errors "a\x1b.ErrX"`, "errors a.Err\x1b", "vouch a\x1bc.T", "name a\x1b", "key a\x1b", "retryable \x1b", "object \x1b",
+		"retry a\x1b=1", "retry a\x1b", "retry timeout=\x1b", "retry maxRetries=\x1b", "retry replay=\x1b", "transactional isolation=\x1b", "retry\x1b",
+	} {
+		_, f := scan("//do:" + text)
+		if len(f.Problems) == 0 {
+			t.Errorf("%q is accepted", text)
+		}
+		for _, set := range f.On {
+			if len(set.Errors)+len(set.Vouches) > 0 {
+				t.Errorf("%q is passed on", text)
+			}
+		}
+		for _, p := range f.Problems {
+			if strings.Contains(p.Message, "\x1b") {
+				t.Errorf("%q: the message is %q", text, p.Message)
+			}
+		}
+	}
+}
+
 // FuzzScan checks that no directive panics, vanishes or gets past the ranges.
 func FuzzScan(f *testing.F) {
 	for _, seed := range []string{

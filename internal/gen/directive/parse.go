@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/dogen/dogen/internal/gen/model"
 	"github.com/dogen/dogen/internal/shared/policy"
@@ -183,7 +184,7 @@ func (l *line) errors() {
 		l.problemf(l.Slash, "//do:errors names no error; list them, as in //do:errors fs.ErrNotExist")
 	}
 	for _, word := range l.words {
-		if _, name := SplitError(word.Text); !token.IsIdentifier(name) || strings.Contains(word.Text, ",") {
+		if _, name := SplitError(word.Text); !token.IsIdentifier(name) || strings.Contains(word.Text, ",") || !printable(word.Text) {
 			l.problemf(word.Pos, "//do:errors cannot use %q; write names such as fs.ErrNotExist, with spaces between them", word.Text)
 			continue
 		}
@@ -196,12 +197,17 @@ func (l *line) vouch() {
 		l.problemf(l.Slash, "//do:vouch names nothing; list types or fields, as in //do:vouch shop.Status shop.Order.Extra")
 	}
 	for _, word := range l.words {
-		if !token.IsIdentifier(word.Text[strings.LastIndex(word.Text, ".")+1:]) || strings.ContainsAny(word.Text, ",*[") {
+		if !token.IsIdentifier(word.Text[strings.LastIndex(word.Text, ".")+1:]) || strings.ContainsAny(word.Text, ",*[") || !printable(word.Text) {
 			l.problemf(word.Pos, "//do:vouch cannot use %q; write names such as shop.Status or shop.Order.Extra, with spaces between them", word.Text)
 			continue
 		}
 		l.set.Vouches = append(l.set.Vouches, word)
 	}
+}
+
+// printable reports whether a later message can show text without quoting it.
+func printable(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
 }
 
 // SplitError splits an argument of //do:errors into a package's name or path,
