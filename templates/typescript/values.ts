@@ -56,6 +56,12 @@ function membersOf(value: unknown, path: string): { readonly [key: string]: unkn
   return value as { readonly [key: string]: unknown };
 }
 
+/** Refuses an instance of a class, whose keys may not show all that it holds. An object literal of any realm passes. */
+function checkPlain(value: unknown, path: string): unknown {
+  const prototype: unknown = Object.getPrototypeOf(membersOf(value, path));
+  return prototype === null || Object.getPrototypeOf(prototype) === null ? value : mismatch(path, "a plain object");
+}
+
 /** Returns a member, but not one that every object inherits, such as "constructor". */
 function memberOf(object: { readonly [key: string]: unknown }, name: string): unknown {
   return name in Object.prototype && !Object.hasOwn(object, name) ? undefined : object[name];
@@ -96,7 +102,7 @@ function encodeValue(type: WireType, value: unknown, path: string): string {
       return `[${elements.map((element, i) => encodeValue(type[1], element, `${path}[${i}]`)).join(",")}]`;
     }
     case "map":
-      return value === null ? "null" : encodeObject([], type[1], value, path);
+      return value === null ? "null" : encodeObject([], type[1], checkPlain(value, path), path);
     case "struct":
       return encodeObject(type[1], type[2], value, path);
   }

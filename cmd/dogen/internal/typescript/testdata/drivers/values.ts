@@ -6,6 +6,14 @@ function show(value: unknown): string {
   return JSON.stringify(value, (_, v: unknown) => (typeof v === "bigint" ? `${v}n` : Object.is(v, -0) ? "-0" : v instanceof Uint8Array ? `bytes ${v.join()}` : v));
 }
 
+class Money {
+  readonly #cents = 5;
+
+  toJSON(): number {
+    return this.#cents;
+  }
+}
+
 export async function values(baseUrl: string): Promise<string[]> {
   const client = new ProbeClient({ baseUrl }), faults: string[] = [];
   const base: Values = {
@@ -18,6 +26,7 @@ export async function values(baseUrl: string): Promise<string[]> {
     { Int: 2n ** 53n + 1n, Float: 1e300, Bytes: new Uint8Array() },
     { Int: -(2n ** 63n), Float: -0, Time: "2026-03-04T05:06:07+05:30" },
     { Any: [2n ** 53n + 1n, new JsonNumber("0.12345678901234567890123"), 1e-7, 1e21, "1", null] },
+    { Any: Object.assign(Object.create(null) as object, { a: 1 }) },
     { Text: "\\".repeat(500_000), Bytes: new Uint8Array(300_000) },
   ];
   for (const change of kept) {
@@ -40,6 +49,8 @@ export async function values(baseUrl: string): Promise<string[]> {
     [{ Any: [2 ** 60] }, "args.values.Any[0] must be a safe integer"],
     [{ Any: new Date() }, "a plain object"],
     [{ ByNumber: new Map([[1, "x"]]) }, "a plain object"],
+    [{ Any: [new Money()] }, "args.values.Any[0] must be a plain object"],
+    [{ ByNumber: new Money() }, "args.values.ByNumber must be a plain object"],
     [{ Float: NaN }, "a finite number"],
     [{ Text: "\ud800" }, "surrogate"],
     [{ Txet: "x" }, 'unknown member "Txet"'],
