@@ -222,8 +222,8 @@ var _, _ = eu.Date{}, us.Date{}
 //do:retry
 type S interface{ Pay(ctx context.Context, ` + params + `) error }`,
 		})
-		if len(got) != want {
-			t.Errorf("%s: found %q, want %d", params, got, want)
+		if len(got) != want || want > 0 && !strings.Contains(got[0], "parameter a changes") {
+			t.Errorf("%s: found %q, want %d at the parameter a", params, got, want)
 		}
 	}
 }

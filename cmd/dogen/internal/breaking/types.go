@@ -32,7 +32,8 @@ func (w *walk) types(before, after *shape.Type, what string, at place) {
 	if before.Kind == shape.Named && after.Kind == shape.Named {
 		was, is := w.before.API.Types[before.ID], w.after.API.Types[after.ID]
 		// What changed is the type's own declaration, unless another type took its place.
-		if was.Source.Name == is.Source.Name && !strings.Contains(string(after.ID), "[") || b.Kind == shape.Struct && a.Kind == shape.Struct {
+		same := was.Source.Name == is.Source.Name && w.renamed(before.ID, after.ID)
+		if same && !strings.Contains(string(after.ID), "[") || b.Kind == shape.Struct && a.Kind == shape.Struct {
 			what, at = is.Names[0], w.within(at, was.Source, is.Source)
 		}
 	}
