@@ -92,7 +92,7 @@ class ServiceStub {
     const send = async (attempt: AttemptStamp): Promise<AttemptVerdict> => {
       if (redo === undefined) ticket = { ...ticket, stamp: attempt.stamp, sent: attempt.sent };
       try {
-        if (!method.retryable) await onTicket?.(formatTicket(ticket));
+        if (!method.retryable) await unlessAborted(onTicket?.(formatTicket(ticket)), signal);
       } catch (cause) {
         return { kind: "not run", cause };
       }

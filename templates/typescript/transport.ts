@@ -129,7 +129,7 @@ async function sendAttempt(x: Exchange, attempt: AttemptStamp): Promise<AttemptV
   const { baseUrl, headers: userHeaders, fetch: send, sendsOnce, maxReplyBytes } = x.transport;
   let headers: Headers;
   try {
-    headers = new Headers(await userHeaders());
+    headers = new Headers(await unlessAborted(userHeaders(), x.signal));
     x.signal?.throwIfAborted();
   } catch (cause) {
     return { kind: "not run", cause };
@@ -162,11 +162,23 @@ async function sendAttempt(x: Exchange, attempt: AttemptStamp): Promise<AttemptV
     return { ...verdict, copied: !sendsOnce && !final && (verdict.kind !== "answered" || problem.released) };
   } catch (cause) {
     if (cause instanceof UnreadableReply) return { kind: "doubt", cause };
-    return { kind: sendsOnce && neverConnected(cause) ? "not run" : "doubt", retry: true, cause: life.signal.aborted ? life.signal.reason : cause };
+    // fetch also rejects with the signal's reason and with the upload's error, which may be another request's.
+    const own = !life.signal.aborted && !x.streams?.spent();
+    return { kind: sendsOnce && own && neverConnected(cause) ? "not run" : "doubt", retry: true, cause: life.signal.aborted ? life.signal.reason : cause };
   } finally {
     life.timing(false);
     if (!life.streaming) life.end();
   }
+}
+
+/** Waits for a hook, but no longer than the signal allows. */
+function unlessAborted<Value>(result: Value | Promise<Value>, signal: AbortSignal | undefined): Promise<Value> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal?.reason);
+    if (signal?.aborted) abort();
+    signal?.addEventListener("abort", abort);
+    void Promise.resolve(result).then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
+  });
 }
 
 /** Reports whether Node's fetch failed before it had a connection. No other fetch says. */

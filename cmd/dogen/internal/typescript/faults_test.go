@@ -132,10 +132,10 @@ func testFaults(t *testing.T, h host, run runner) {
 
 func testAHooksOtherRequestIsNoProof(t *testing.T, run runner) {
 	stage := newStage(t, script{})
-	var ending string
-	run(t, "reported", []string{stage.url, newStage(t, script{down: true}).url}, &ending)
-	if _, effects := stage.record(); effects != 1 || !strings.HasPrefix(ending, "unknown") {
-		t.Errorf("ended %q with %d effects, want unknown with 1", ending, effects)
+	var endings []string
+	run(t, "reported", []string{stage.url, newStage(t, script{down: true}).url}, &endings)
+	if _, effects := stage.record(); effects != 2 || strings.Join(endings, " ") != "unknown unknown not-run" {
+		t.Errorf("ended %q with %d effects, want unknown twice with 2, and then not-run", endings, effects)
 	}
 }
 

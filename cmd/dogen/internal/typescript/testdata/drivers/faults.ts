@@ -50,14 +50,18 @@ export async function faults([baseUrl, script]: [string, Script]): Promise<strin
   return endings;
 }
 
-/** Makes a call through a fetch that goes on to report it to a server that is down. */
-export async function reported([baseUrl, down]: [string, string]): Promise<string> {
-  const reporting = async (url: string, init: RequestInit) => {
-    const response = await fetch(url, init);
-    await fetch(down);
-    return response;
-  };
-  return new ProbeClient({ baseUrl, fetch: reporting, retry: { maxRetries: 0 } }).once({ n: 1 }).then(String, describeEnding);
+/** Makes calls that meet the failure of another request, to a server that is down, and one whose hook hangs. */
+export async function reported([baseUrl, down]: [string, string]): Promise<string[]> {
+  const options = { baseUrl, retry: { maxRetries: 0 } }, refusal: unknown = await fetch(down).catch((error: unknown) => error);
+  const reporting = (url: string, init: RequestInit) => fetch(url, init).then(() => Promise.reject(refusal));
+  const sibling = new AbortController(), impatient = new AbortController();
+  const aborting = (url: string, init: RequestInit) => fetch(url, init).finally(() => sibling.abort(refusal)).then(() => Promise.reject(refusal));
+  const hanging = () => new Promise<never>(() => impatient.abort());
+  return Promise.all([
+    new ProbeClient({ ...options, fetch: reporting }).once({ n: 1 }),
+    new ProbeClient({ ...options, fetch: aborting, sendsOnce: true }).once({ n: 1 }, { signal: sibling.signal }),
+    new ProbeClient({ ...options, headers: hanging }).once({ n: 1 }, { signal: impatient.signal }),
+  ].map((call) => call.then(String, (error) => describeEnding(error).split(" ")[0]!)));
 }
 
 function describeEnding(error: unknown): string {
