@@ -23,9 +23,11 @@ func TestAHandlerThatGivesUpInSilenceIsNoSuccess(t *testing.T) {
 		for range 2 {
 			wantProblem(t, answer(h, post("/", "callers", "", "Do-Deadline", "1000")), http.StatusInternalServerError, "outcome_unknown", "wrote no response")
 		}
-		equal(t, "the outer handler's answer", answer(http.TimeoutHandler(h, time.Second, ""), post("/", "servers", "")).Code, http.StatusServiceUnavailable)
-		time.Sleep(time.Second)
-		wantProblem(t, answer(h, post("/", "servers", "")), http.StatusConflict, "replayed", "")
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		for _, ctx := range []context.Context{ctx, t.Context()} {
+			wantProblem(t, answer(h, post("/", "servers", "").WithContext(ctx)), http.StatusInternalServerError, "outcome_unknown", "wrote no response")
+		}
 		equal(t, "runs", runs.Load(), 2)
 	})
 }

@@ -2,7 +2,6 @@ package do
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -43,12 +42,25 @@ var (
 // TicketOf returns the ticket of the call that failed with err. It is empty unless
 // the outcome is unknown, and also if the method is retryable: call that again.
 // The error of a settle has a ticket too, which takes the place of the one given.
+// Of several joined errors, it returns the first ticket.
 func TicketOf(err error) Ticket {
-	if failure, ok := errors.AsType[*Error](err); ok {
-		return failure.Ticket
-	}
-	if own, ok := errors.AsType[*callerr.TicketedError](err); ok {
-		return Ticket(own.Ticket())
+	switch err := err.(type) { //nolint:errorlint // errors.As would stop at a failure that has no ticket
+	case *Error:
+		return err.Ticket
+	case *callerr.TicketedError:
+		return Ticket(err.Ticket())
+	case interface{ Unwrap() error }:
+		return TicketOf(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, joined := range err.Unwrap() {
+			if ticket := TicketOf(joined); ticket != "" {
+				return ticket
+			}
+		}
+	case interface{ As(any) bool }:
+		if failure := (*Error)(nil); err.As(&failure) {
+			return failure.Ticket
+		}
 	}
 	return ""
 }

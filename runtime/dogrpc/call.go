@@ -36,14 +36,14 @@ type call struct {
 	opts           []grpc.CallOption
 	optsSpace      [6]grpc.CallOption // spares most calls an allocation
 
-	method      *method
-	observed    message.Target
-	message     proto.Message   // the request
-	first       message.Attempt // what all its attempts have in common
-	retry       retry.Call
-	redo        *wire.Ticket // set if the call is a redo
-	settlement  *settlement  // set if it is a settle
-	giveBackKey func()       // set inside an orchestrator's step
+	method       *method
+	observed     message.Target
+	message      proto.Message   // the request
+	first        message.Attempt // what all its attempts have in common
+	retry        retry.Call
+	redo         *wire.Ticket     // set if the call is a redo
+	settlement   *settlement      // set if it is a settle
+	recordNotRun func(error, int) // set inside an orchestrator's step
 
 	// What the last attempt brought.
 	peer    peer.Peer // gRPC sets it at the end, and only if it has opened a stream
@@ -88,13 +88,25 @@ func (c *call) prepare(ctx context.Context, s *scope.Scope) (err error) {
 		c.first.Key, c.first.Chosen, c.first.Redo = c.redo.Key, c.redo.Chosen, c.redo.Redo
 		return c.requireDeduplicating("redo")
 	case s.Orchestration != nil:
-		var step scope.StepKey
-		step, err = s.Orchestration.Request(c.fullName, func() []byte { return new(c.fingerprint())[:] })
-		if c.retry.InDoubtSince, c.giveBackKey = step.InDoubtSince, step.GiveBack; !c.first.Chosen {
-			c.first.Key, c.first.Chosen = step.Key, true
-		}
+		return c.joinOrchestration(s.Orchestration)
 	}
-	return err
+	return nil
+}
+
+// joinOrchestration gives the call the key and the doubt of the run that it is made in.
+func (c *call) joinOrchestration(run scope.Orchestration) error {
+	own, err := run.Request(c.fullName)
+	switch {
+	case err != nil:
+		return err
+	case own.NotRun != nil:
+		c.status = status.New(codes.Code(own.Status), own.NotRun.Error())
+		return own.NotRun
+	case !c.first.Chosen:
+		c.first.Key, c.first.Chosen = own.Key, true
+	}
+	c.retry.InDoubtSince, c.recordNotRun = own.InDoubtSince, own.RecordNotRun
+	return nil
 }
 
 func (c *call) chooseKey(ctx context.Context, s *scope.Scope, own string) (err error) {
@@ -199,7 +211,7 @@ func (c *call) statusOfFailure(ctx context.Context, e client.Ending, err error) 
 	switch {
 	case ctx.Err() != nil && errors.Is(e.Last, ctx.Err()):
 		code = status.FromContextError(ctx.Err()).Code()
-	case e.Attempts == 0:
+	case e.Attempts == 0 && c.status == nil:
 		code = codes.InvalidArgument
 	case code == codes.OK: // a hook failed, or a stored reply cannot be read
 		code = codes.Unknown

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
 
 	"github.com/dogen/dogen/internal/shared/policy"
 	"github.com/dogen/dogen/runtime/do"
@@ -84,10 +85,10 @@ func (i *interceptor) intercept(ctx context.Context, fullName string, request, r
 	} else {
 		e = i.transport.Redo(client.OutsideOrchestration(ctx, s), c.observed, c.retry, c.redo, c.exchange)
 	}
-	if c.giveBackKey != nil && e.NotRun() {
-		c.giveBackKey()
+	if err = c.conclude(ctx, e); c.recordNotRun != nil && e.NotRun() {
+		c.recordNotRun(e.Last, int(status.Code(err)))
 	}
-	return c.conclude(ctx, e)
+	return err
 }
 
 func findOption[O grpc.CallOption](opts []grpc.CallOption) (none O) {

@@ -237,7 +237,7 @@ func (b *branch) errorOf(s *step, declared []callerr.Declaration) error {
 }
 
 // Request implements [scope.Orchestration].
-func (b *branch) Request(route string, _ func() []byte) (scope.StepKey, error) {
+func (b *branch) Request(route string) (scope.StepKey, error) {
 	err := errors.New("the request " + route + " was made in an orchestrator, and a replay would repeat it; make it in a flow.Step")
 	b.execution.halt(err)
 	return scope.StepKey{}, err

@@ -39,6 +39,7 @@ type step struct {
 	inDoubtSince time.Time
 	lastError    *storedError
 	done         *record
+	notRun       map[string]record // of a [Step]: its calls that have not run, by key
 
 	// Of a fork, whose branches count from 1.
 	winner int
@@ -103,6 +104,12 @@ func (s *step) add(r record) {
 	case kindPostponed:
 		if s.lastError = r.Error; !r.Doubt {
 			s.inDoubtSince = time.Time{}
+		}
+		if r.Key != "" {
+			if s.notRun == nil {
+				s.notRun = map[string]record{}
+			}
+			s.notRun[r.Key] = r
 		}
 	case kindDone:
 		s.done = &r

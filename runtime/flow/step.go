@@ -20,7 +20,7 @@ import (
 // Inside fn, [do.Key] and [do.DeriveKey] are the same every time. A call that fn
 // makes through a stub or a [do.RoundTripper] is no step of its own, and its
 // failure is fn's to handle. The nth call of each method gets the same key every
-// time, and repeating a call that has not run does not count. A Step inside fn is not recorded either, and has a key of its own.
+// time, and one that failed with [do.ErrNotRun] fails so again. A Step inside fn is not recorded either, and has a key of its own.
 func Step[T any](ctx context.Context, name string, fn func(context.Context) (T, error)) (result T, err error) {
 	name = "flow.Step " + storable(name)
 	if outer, ok := scope.From(ctx).Orchestration.(*stepScope); ok {
@@ -41,7 +41,10 @@ func Step[T any](ctx context.Context, name string, fn func(context.Context) (T, 
 	}
 	if s.done == nil {
 		s.key = stepKey(b.execution.history.seed, s.path)
-		inner := &stepScope{key: s.key, inDoubtSince: s.inDoubtSince, execution: b.execution, logger: b.execution.logger, counts: map[string]int{}}
+		inner := &stepScope{
+			key: s.key, inDoubtSince: s.inDoubtSince, execution: b.execution, logger: b.execution.logger,
+			failures: &failures{path: s.path, earlier: s.notRun}, counts: map[string]int{},
+		}
 		b.open(s)
 		var watched watchedContext
 		b.try(ctx, func(ctx context.Context) {

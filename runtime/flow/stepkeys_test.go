@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/dogen/dogen/internal/testkit/testserver"
@@ -14,53 +16,50 @@ import (
 	"github.com/dogen/dogen/runtime/flow"
 )
 
-func TestRepeatingACallThatDidNotRunKeepsItsKeyInsideAStep(t *testing.T) {
-	r := newRig(t)
-	r.inject(func(context.Context, *do.Attempt, func() *do.Reply) (*do.Reply, error) {
-		r.inject(r.holdReply)
-		return nil, do.Refused(errors.New("connection refused"))
-	})
-	fn := func(ctx context.Context, _ string) (string, error) {
-		return flow.Step(ctx, "charge", func(ctx context.Context) (string, error) {
-			receipt, err := r.bank.Charge(ctx, "ada")
-			if errors.Is(err, do.ErrNotRun) {
-				receipt, err = r.bank.Charge(ctx, "ada")
+func TestACallThatDidNotRunInsideAStepFailsSoAgain(t *testing.T) {
+	t.Parallel()
+	for _, next := range []string{"ada", "bob"} {
+		t.Run(next, func(t *testing.T) {
+			r := newRig(t)
+			r.inject(func(context.Context, *do.Attempt, func() *do.Reply) (*do.Reply, error) {
+				r.inject(r.holdReply)
+				return nil, do.Refused(errors.New("connection refused"))
+			})
+			fn := func(ctx context.Context, _ string) (string, error) {
+				return flow.Step(ctx, "charge", func(ctx context.Context) (string, error) {
+					receipt, err := r.bank.Charge(ctx, "ada")
+					if errors.Is(err, do.ErrNotRun) {
+						receipt, err = r.bank.Charge(ctx, next)
+					}
+					return receipt, err
+				})
 			}
-			return receipt, err
+			r.interrupt(fn)
+			r.deploy(fn)
+			r.wantResult("receipt " + next)
+			r.wantEffects("charge " + next)
+		})
+	}
+}
+
+func TestARequestThatDidNotRunInsideAStepFailsSoAgain(t *testing.T) {
+	var sends atomic.Int64
+	up := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { sends.Add(1) }))
+	defer up.Close()
+	r, url := newRig(t), "http://"+testserver.FreeAddr(t)
+	client := &http.Client{Transport: do.RoundTripper(up.Client().Transport, do.MaxRetries(0))}
+	fn := func(run context.Context, _ string) (string, error) {
+		return flow.Step(run, "charge", func(ctx context.Context) (string, error) {
+			request, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader("ada"))
+			_, err := client.Do(request) //nolint:bodyclose // there is no response
+			r.pause(ctx)
+			return fmt.Sprint(errors.Is(err, do.ErrNotRun), sends.Load()), ctx.Err()
 		})
 	}
 	r.interrupt(fn)
+	url = up.URL
 	r.deploy(fn)
-	r.wantResult("receipt ada")
-	r.wantEffects("charge ada")
-}
-
-// keyRecorder notes the key of each request.
-type keyRecorder struct {
-	http.Transport
-	keys []string
-}
-
-func (t *keyRecorder) RoundTrip(r *http.Request) (*http.Response, error) {
-	t.keys = append(t.keys, r.Header.Get("Idempotency-Key"))
-	return t.Transport.RoundTrip(r)
-}
-
-func TestOnlyTheSameRequestTakesAnUnusedKey(t *testing.T) {
-	r, next, down := newRig(t), new(keyRecorder), "http://"+testserver.FreeAddr(t)
-	client := &http.Client{Transport: do.RoundTripper(next, do.MaxRetries(0))}
-	r.start(func(ctx context.Context, _ string) (string, error) {
-		return flow.Step(ctx, "charge", func(ctx context.Context) (string, error) {
-			for _, body := range []string{"ada", "bob", "ada"} {
-				request, _ := http.NewRequestWithContext(ctx, http.MethodPost, down, strings.NewReader(body))
-				if _, err := client.Do(request); !errors.Is(err, do.ErrNotRun) { //nolint:bodyclose // there is no response
-					return "", fmt.Errorf("a request ended with %w", err)
-				}
-			}
-			return fmt.Sprint(next.keys[0] == next.keys[1], next.keys[0] == next.keys[2]), nil
-		})
-	})
-	r.wantResult("false true")
+	r.wantResult("true 0")
 }
 
 func TestACancellationFencesTheRedoOfAnEarlierExecution(t *testing.T) {

@@ -1,19 +1,35 @@
 package flow
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
+	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/wire"
 	"github.com/dogen/dogen/runtime/do"
+	"github.com/dogen/dogen/runtime/internal/callerr"
 	"github.com/dogen/dogen/runtime/internal/scope"
 )
+
+// failures are the calls of one step that have certainly not run. The step's function may go
+// on to repeat such a call, or make another in its place. So the failure is recorded, and
+// the next execution gets it again:
+//
+//	execution  call        key  outcome
+//	1          charge      1    not run, which is recorded
+//	1          the repeat  2    runs, and the process dies
+//	2          charge      1    not run, from the history; if it were sent, it would run too
+//	2          the repeat  2    a replay
+type failures struct {
+	path       string            // of the step
+	earlier    map[string]record // by key
+	unrecorded atomic.Bool       // the execution was halted before one was stored, so no call may follow
+}
 
 // A stepScope gives keys and ids to the code that runs inside a [Step].
 type stepScope struct {
@@ -21,16 +37,10 @@ type stepScope struct {
 	inDoubtSince time.Time
 	execution    *execution
 	logger       *slog.Logger
+	failures     *failures
 
 	mu     sync.Mutex
 	counts map[string]int
-	unused map[string][]unusedKey // by target
-}
-
-// An unusedKey is that of a call which has certainly not run.
-type unusedKey struct {
-	key     string
-	content []byte
 }
 
 // stepContext returns the context to pass to the step's function.
@@ -41,7 +51,7 @@ func (e *stepScope) stepContext(ctx context.Context) context.Context {
 // child returns the scope of a nested step or of a branch, which has its own
 // counts.
 func (e *stepScope) child(name string) *stepScope {
-	return &stepScope{key: innerKey(e.key, name, e.count(name)), inDoubtSince: e.inDoubtSince, execution: e.execution, logger: e.logger, counts: map[string]int{}}
+	return &stepScope{key: innerKey(e.key, name, e.count(name)), inDoubtSince: e.inDoubtSince, execution: e.execution, logger: e.logger, failures: e.failures, counts: map[string]int{}}
 }
 
 // count numbers the uses of each target apart, so that a call that only one
@@ -53,42 +63,31 @@ func (e *stepScope) count(target string) int {
 	return e.counts[target]
 }
 
-// keyFor returns the key of the next call of a target. A call that repeats one which has
-// not run takes its key, since the next execution may succeed at the first try:
-//
-//	execution  call        key  outcome
-//	1          charge      1    not run
-//	1          the repeat  1    runs, and the process dies
-//	2          charge      1    a replay; had the repeat used key 2, this would run too
-func (e *stepScope) keyFor(target string, content func() []byte) scope.StepKey {
-	content = sync.OnceValue(content)
-	key, reused := e.takeUnused(target, content)
-	if !reused {
-		key = innerKey(e.key, target, e.count(target))
+// keyFor returns the key of the next call of a target, and what the history has about it.
+func (e *stepScope) keyFor(target string, declared []callerr.Declaration) (scope.StepKey, error) {
+	own := scope.StepKey{Key: innerKey(e.key, target, e.count(target)), InDoubtSince: e.inDoubtSince}
+	if e.failures.unrecorded.Load() {
+		return own, context.Cause(e.execution.ctx)
 	}
-	return scope.StepKey{Key: key, InDoubtSince: e.inDoubtSince, GiveBack: func() {
-		if content() == nil {
-			return
+	if earlier, ok := e.failures.earlier[own.Key]; ok {
+		own.NotRun = earlier.Error.restore(declared)
+		own.Status, _ = strconv.Atoi(string(earlier.Value))
+	}
+	own.RecordNotRun = func(cause error, status int) {
+		r, err := e.execution, context.Cause(e.execution.ctx)
+		if err == nil {
+			// Doubt keeps the step itself in doubt, for a worker of any release.
+			_, err = r.journal.write(record{
+				Kind: kindPostponed, Step: e.failures.path, Key: own.Key, Doubt: true,
+				Error: storeError(cause, declared), Value: []byte(strconv.Itoa(status)),
+			})
 		}
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		if e.unused == nil {
-			e.unused = map[string][]unusedKey{}
-		}
-		e.unused[target] = append(e.unused[target], unusedKey{key, content()})
-	}}
-}
-
-func (e *stepScope) takeUnused(target string, content func() []byte) (key string, found bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for i, unused := range e.unused[target] {
-		if bytes.Equal(unused.content, content()) {
-			e.unused[target] = slices.Delete(e.unused[target], i, i+1)
-			return unused.key, true
+		if err != nil {
+			r.halt(err)
+			e.failures.unrecorded.Store(true)
 		}
 	}
-	return "", false
+	return own, nil
 }
 
 // Call implements [scope.Orchestration].
@@ -99,7 +98,10 @@ func (e *stepScope) Call(ctx context.Context, c *scope.Call) error {
 		}
 		return c.Err
 	}
-	own := e.keyFor(methodTarget(c.Service, c.Object, c.Method), func() []byte { return []byte(argsHash(c)) })
+	own, err := e.keyFor(methodTarget(c.Service, c.Object, c.Method), declaredBy(c))
+	if err != nil || own.NotRun != nil {
+		return cmp.Or(err, own.NotRun)
+	}
 	key, since := cmp.Or(c.Key, own.Key), own.InDoubtSince
 	for tries := 0; ; tries++ {
 		began := time.Now()
@@ -108,7 +110,7 @@ func (e *stepScope) Call(ctx context.Context, c *scope.Call) error {
 			since = began
 		}
 		if failure, ok := errors.AsType[*do.Error](sent.Err); ok && !failure.InDoubt {
-			own.GiveBack()
+			own.RecordNotRun(sent.Err, 0)
 			return sent.Err
 		}
 		// After a cancellation fn can do nothing about a call in doubt, so that is seen through here.
@@ -122,6 +124,6 @@ func (e *stepScope) Call(ctx context.Context, c *scope.Call) error {
 }
 
 // Request implements [scope.Orchestration].
-func (e *stepScope) Request(route string, content func() []byte) (scope.StepKey, error) {
-	return e.keyFor(route, content), nil
+func (e *stepScope) Request(route string) (scope.StepKey, error) {
+	return e.keyFor(route, alwaysDeclared)
 }

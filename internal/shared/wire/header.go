@@ -21,6 +21,7 @@ const (
 	HeaderNoRetry  = "Do-No-Retry"
 	HeaderOnce     = "Do-Once"
 	HeaderObject   = "Do-Object"
+	HeaderRetrying = "Do-Retrying" // on a safe request, whose caller retries it, so that a gateway does not
 	HeaderChain    = "Do-Chain"
 	HeaderRedo     = "Do-Redo"
 	HeaderSettle   = "Do-Settle" // marks a settle for the middleware, which has no method's name to extend

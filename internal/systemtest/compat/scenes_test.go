@@ -116,8 +116,9 @@ var scenes = map[string]scene{
 		_, err := NewFrozenTillNamespace(do.InProcess(outer)).GetByName("ann").Charge(ctx, 5, "within")
 		c.note(nil, errors.Join(err, outer.Shutdown(ctx)))
 	}},
-	"plain HTTP":               {calls: twice(postTo("/plain"))},
-	"a handler is rolled back": {calls: postTo("/rolled-back")},
+	"plain HTTP":               {calls: twice(plainly(http.MethodPost, "/plain"))},
+	"a handler is rolled back": {calls: plainly(http.MethodPost, "/rolled-back")},
+	"a safe request":           {calls: plainly(http.MethodGet, "/plain")},
 }
 
 type calls = func(context.Context, *caller)
@@ -130,9 +131,9 @@ func refund(memo string) calls {
 	return func(ctx context.Context, c *caller) { c.note(c.till.Refund(ctx, 5, memo)) }
 }
 
-func postTo(path string) calls {
+func plainly(method, path string) calls {
 	return func(ctx context.Context, c *caller) {
-		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, base+path, strings.NewReader(`{"tea":1}`))
+		request, _ := http.NewRequestWithContext(ctx, method, base+path, strings.NewReader(`{"tea":1}`))
 		response, err := c.http.Do(request)
 		if err != nil {
 			c.note(nil, err)

@@ -86,7 +86,7 @@ func (r *result) failure(reason, uploadFailed error) error {
 	case r.ctx.Err() != nil:
 		reason = fmt.Errorf("%w: %w", stream.ErrCut, r.ctx.Err())
 	case uploadFailed != nil:
-		reason = fmt.Errorf("%w: %w", stream.ErrCut, uploadFailed)
+		reason = fmt.Errorf("%w: %w", stream.ErrCut, r.call.undeclared(r.ctx, uploadFailed))
 	case fromServer && last.Code == wire.MethodError:
 		r.ending.Code = last.Code
 		return callerr.FromProblem(last.Problem, r.call.service.Errors())

@@ -60,7 +60,7 @@ func (cl *Stub) CallStream(ctx context.Context, method string, args any, streams
 		return c.run(OutsideOrchestration(ctx, s), s, unprepared, streams.Out, results)
 	}
 	return s.Orchestration.Call(ctx, &scope.Call{
-		Service: info.Service, Object: info.Object, Method: info.Method, Body: c.first.Body,
+		Service: info.Service, Object: info.Object, Method: info.Method, Errors: cl.service.Errors,
 		NoStep: cl.transport.config.NewError(info, Unsent(errStreamStep)),
 		Send: func(ctx context.Context, key string, inDoubtSince time.Time, _ []any) scope.Sent {
 			if c.retry.InDoubtSince = inDoubtSince; !c.first.Chosen {

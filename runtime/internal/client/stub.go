@@ -153,7 +153,19 @@ func (c *call) conclude(ctx context.Context, e Ending, results []any) error {
 		return callerr.FromProblem(c.problem, c.service.Errors())
 	}
 	if e.InDoubt {
-		e.Ticket = c.ticket(ctx, e)
+		e.Ticket, e.Last, e.First = c.ticket(ctx, e), c.undeclared(ctx, e.Last), c.undeclared(ctx, e.First)
 	}
 	return c.transport.config.NewError(c.first.Target, e)
+}
+
+// undeclared reduces the cause of a failure in doubt to its text, if it would pass for one of
+// the method's declared errors. A hook or an upload's reader may return another call's.
+func (c *call) undeclared(ctx context.Context, cause error) error {
+	if cause == nil || cause == ctx.Err() { //nolint:errorlint // the context's error stands bare
+		return cause
+	}
+	if matches, _ := callerr.Describe(cause, c.service.Errors()); len(matches) > 0 {
+		return errors.New(cause.Error())
+	}
+	return cause
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dogen/dogen/internal/shared/policy"
 	"github.com/dogen/dogen/internal/shared/retry"
+	"github.com/dogen/dogen/runtime/internal/callerr"
 	"github.com/dogen/dogen/runtime/internal/httpwire"
 	"github.com/dogen/dogen/runtime/internal/message"
 	"github.com/dogen/dogen/runtime/internal/scope"
@@ -88,6 +89,9 @@ func (t *Transport) Attempts(ctx context.Context, info message.Target, c retry.C
 		last = t.attempt(ctx, info, try, send)
 		// The cause of a context may be any error, even one that the method declares.
 		if last.Err != nil && last.Code == "" && ctx.Err() != nil && errors.Is(last.Err, context.Cause(ctx)) {
+			if mark := callerr.AsNotSent(last.Err); mark != nil && mark == callerr.AsNotSent(context.Cause(ctx)) {
+				last.Kind, last.Misconfigured = retry.Doubt, false // that mark is of another send
+			}
 			last.Err = ctx.Err()
 		}
 		return last.Verdict

@@ -78,9 +78,8 @@ func link(chain, next string) string {
 type Orchestration interface {
 	// Call answers a stub's call, from the run's history or by sending it.
 	Call(ctx context.Context, c *Call) error
-	// Request returns the key of an HTTP or gRPC request. content returns what tells it from
-	// other requests of its route, or nil if that cannot be read.
-	Request(route string, content func() []byte) (StepKey, error)
+	// Request returns the key of an HTTP or gRPC request.
+	Request(route string) (StepKey, error)
 }
 
 // A StepKey is the key of a call inside a step.
@@ -88,8 +87,12 @@ type StepKey struct {
 	Key string
 	// InDoubtSince, unless zero, is since when an earlier execution may have sent the call.
 	InDoubtSince time.Time
-	// GiveBack, if set, is to be called if the call has certainly not run.
-	GiveBack func()
+	// NotRun, if set, is why an earlier execution found that the call had not run. The call
+	// must then fail in the same way, unsent. Status is the code that gRPC gave it.
+	NotRun error
+	Status int
+	// RecordNotRun is to be called if the call has certainly not run.
+	RecordNotRun func(cause error, status int)
 }
 
 // A Call is a stub's call that is ready to be sent.

@@ -231,7 +231,7 @@ func (r *Request) admission(arrived time.Time, fingerprint ledger.Digest) admit.
 		Stamp:       r.Stamp,
 		Age:         max(r.Age, 0),
 	}}
-	if caller := r.ctx.Scope.Caller; caller != "" && a.Claim.Chosen {
+	if caller := r.ctx.Scope.Caller; caller != "" && (a.Claim.Chosen || r.Redo > 0 || r.ticket != nil) { // their records are kept as chosen ones
 		a.Claim.Caller = wire.Hash(caller)
 	}
 	if callers := arrived.Add(r.Deadline); r.Deadline != 0 && (r.Until.IsZero() || callers.Before(r.Until)) {

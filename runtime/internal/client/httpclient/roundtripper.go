@@ -69,11 +69,12 @@ type fetch struct {
 	doubted      bool           // an earlier attempt may have run
 	response     *http.Response // the last attempt's, if the caller may get it
 
-	giveBackKey func() // set inside an orchestrator's step
+	recordNotRun func(error, int) // set inside an orchestrator's step
 }
 
 func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Response, err error) {
-	if isAnothersAttempt(request) {
+	if request.Header[wire.HeaderStamp] != nil || isProxied(request) && request.Header[wire.HeaderSettle] != nil {
+		// This is an attempt of someone else's call, whose stamp and retries are theirs.
 		return rt.forward(request)
 	}
 	f := fetch{roundTripper: rt, request: request.WithContext(request.Context())}
@@ -102,8 +103,8 @@ func (rt *roundTripper) RoundTrip(request *http.Request) (response *http.Respons
 	} else {
 		e = rt.transport.Redo(ctx, f.first.Target, f.retry, f.redo, f.exchange)
 	}
-	if f.giveBackKey != nil && e.NotRun() {
-		f.giveBackKey()
+	if f.recordNotRun != nil && e.NotRun() {
+		f.recordNotRun(e.Last, 0)
 	}
 	switch {
 	case !e.Answered || !e.InDoubt || f.retry.Policy.Retryable:
@@ -133,7 +134,7 @@ func (f *fetch) prepare(s *scope.Scope) (err error) {
 	}
 	p := f.policy
 	p.Retryable = f.routes.Idempotent(r)
-	if hasBody(r) && r.GetBody == nil {
+	if hasBody(r) && r.GetBody == nil || isProxied(r) && r.Header[wire.HeaderRetrying] != nil {
 		p.MaxRetries = 0
 	}
 	// Calls of one route share their retries, not all calls of one host.
@@ -152,15 +153,6 @@ func (f *fetch) prepare(s *scope.Scope) (err error) {
 		return f.joinOrchestration(s.Orchestration)
 	}
 	return err
-}
-
-// isAnothersAttempt reports whether r is an attempt of someone else's call, whose stamp and
-// retries are theirs. An unsafe request with no key has only copied the headers of a safe one.
-func isAnothersAttempt(r *http.Request) bool {
-	if r.Header[wire.HeaderStamp] != nil {
-		return r.Header[wire.HeaderKey] != nil || isProxied(r) || httpwire.IsSafe(cmp.Or(r.Method, http.MethodGet))
-	}
-	return isProxied(r) && r.Header[wire.HeaderSettle] != nil
 }
 
 // isProxied reports whether a server is passing the request on. An [http.Client] refuses such a one.
@@ -207,7 +199,8 @@ func (f *fetch) attemptRequest(ctx context.Context, try retry.Try, header http.H
 	a := client.Stamped(ctx, f.first, try, nil)
 	switch {
 	case httpwire.IsSafe(r.Method):
-		a.Age, a.Deadline = 0, 0 // the stamp stays, so that a gateway adds no retries of its own
+		a.Stamp, a.Age, a.Deadline = time.Time{}, 0, 0
+		r.Header[wire.HeaderRetrying] = httpwire.ValueOne
 	case f.settling:
 		a.Deadline = client.SettleWait(a.Deadline, f.retry.Policy.AttemptTimeout)
 	case f.unstamped():
@@ -274,4 +267,16 @@ func (f *fetch) decodeProblem(header http.Header, body []byte) (*wire.Problem, e
 		}
 	}
 	return wire.DecodeProblem(body)
+}
+
+// joinOrchestration gives a request the key and the doubt of the run that it is made in.
+func (f *fetch) joinOrchestration(run scope.Orchestration) error {
+	own, err := run.Request(f.request.Method + " " + f.request.URL.Path)
+	if err != nil || httpwire.IsSafe(f.request.Method) {
+		return err
+	}
+	if f.retry.InDoubtSince, f.recordNotRun = own.InDoubtSince, own.RecordNotRun; !f.first.Chosen {
+		f.first.Key, f.first.Chosen = own.Key, true
+	}
+	return own.NotRun
 }

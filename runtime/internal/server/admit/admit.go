@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/dogen/dogen/internal/shared/policy"
@@ -99,12 +100,12 @@ type Decision struct {
 // unless the request has no stamp. The context ends with the caller's connection.
 func (a *Admitter) AwaitOutcome(conn context.Context, r *Request, try func() Decision) Decision {
 	d := try()
-	for pause := firstPoll; d.hasCode(wire.InProgress) && !r.Claim.Stamp.IsZero(); pause = min(2*pause, lastPoll) {
-		if retry.Sleep(conn, pause); conn.Err() != nil || a.Closing() {
+	for pause := firstPoll; d.Problem != nil && d.Problem.Code == wire.InProgress && !r.Claim.Stamp.IsZero(); pause = min(2*pause, lastPoll) {
+		if retry.Sleep(conn, pause); conn.Err() != nil || a.Closing() || !r.Deadline.IsZero() && !time.Now().Before(r.Deadline) {
 			break
 		}
 		next := try()
-		if next.Ledger += d.Ledger; next.hasCode(wire.Unavailable) || next.hasCode(wire.Overloaded) || next.hasCode(wire.Stale) {
+		if next.Ledger += d.Ledger; next.saysNotRun() {
 			next.Problem = d.Problem // another arrival was running, so "did not run" would mislead
 			return next
 		}
@@ -113,9 +114,11 @@ func (a *Admitter) AwaitOutcome(conn context.Context, r *Request, try func() Dec
 	return d
 }
 
-// hasCode reports whether the request has not run, because of a problem with that code.
-func (d Decision) hasCode(code string) bool {
-	return !d.Ran && d.Problem != nil && d.Problem.Code == code
+// saysNotRun reports whether the request was refused for a reason that is not in its
+// record, such as a ledger or an object that failed.
+func (d Decision) saysNotRun() bool {
+	return !d.Ran && d.Problem != nil && !d.Problem.Ran &&
+		slices.Contains([]string{wire.Unavailable, wire.Overloaded, wire.Stale, wire.MethodError, wire.Panic}, d.Problem.Code)
 }
 
 // Admit calls run if the request may run. The context ends with the caller's

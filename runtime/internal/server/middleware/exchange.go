@@ -97,8 +97,6 @@ func (x *exchange) Invoke(ctx context.Context) (result admit.Result) {
 		return admit.Result{}
 	case silent && underEcho(x.w):
 		return admit.Result{Late: x.recorder.expectLate()}
-	case silent && admit.CutOff(ctx) && admit.CutOff(x.r.Context()):
-		return admit.Result{} // silence is no 200 here, and the outer handler that set the deadline answers
 	case silent && admit.CutOff(ctx):
 		return x.Failure(wire.AfterRun(wire.OutcomeUnknown, "the handler's context ended, and it wrote no response"), false)
 	}
