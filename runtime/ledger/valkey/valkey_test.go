@@ -16,7 +16,10 @@ import (
 	"github.com/dogen/dogen/runtime/ledger/valkey"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(testserver.Run(m)) }
+func TestMain(m *testing.M) {
+	// The client's delayed look at a cluster sleeps for up to a second, even after Close.
+	goleak.VerifyTestMain(testserver.Run(m), goleak.IgnoreAnyFunction("github.com/valkey-io/valkey-go.(*call).LazyDo.func1"))
+}
 
 const records = "{dogen}:records"
 
