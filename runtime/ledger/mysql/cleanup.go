@@ -58,18 +58,14 @@ func (l *Ledger) leaseLock(connection string, seconds int64) string {
 	return fmt.Sprintf("concat('%s', %s, '.%d')", l.lockSpace, connection, seconds)
 }
 
-// sweep ends abandoned transactions. It also moves the position on, so that a
-// restore of any older copy shows.
+// sweep ends abandoned transactions, and advances the position.
 func (l *Ledger) sweep(ctx context.Context) (more bool, err error) {
 	s := newStatement("SELECT p.id FROM information_schema.processlist AS p WHERE p.id NOT IN (SELECT id FROM dogen_transactions WHERE lease > " + now + ") AND (false")
 	for _, seconds := range leaseSteps {
 		s.sql(" OR p.time > ").int(seconds).sql(" AND is_used_lock(" + l.leaseLock("p.id", seconds) + ")")
 	}
 	return false, l.withConn(ctx, func(conn *sql.Conn) error {
-		if _, err := l.look(ctx, conn, nil); err != nil {
-			return err
-		}
-		if err := confirm(ctx, conn); err != nil {
+		if err := l.advance(ctx, conn); err != nil {
 			return err
 		}
 		if err := killEach(ctx, conn, s.sql(")")); err != nil {

@@ -118,3 +118,35 @@ func TestAReturnToAnOldPrimaryRaisesTheHorizons(t *testing.T) {
 	storetest.Exec(t, l.DB(), "UPDATE dogen_server AS s, old_primary AS o SET s.identity = o.identity, s.position = o.position")
 	storetest.Want(t, l, storetest.Retry(lost), ledger.Stale)
 }
+
+// InnoDB shows a commit before its log is written, so a crash can take back a position
+// that another replica has just set. OpenExisting makes no commit of its own in between.
+func TestAPositionThatWasOnlyReadMayBeLost(t *testing.T) {
+	t.Parallel()
+	dsn := newDatabase(t)
+	first, err := mysql.Open(t.Context(), dsn)
+	storetest.Must(t, err)
+	running, unsent := storetest.Want(t, first, storetest.NewClaim(), ledger.Yours), storetest.NewClaim()
+	storetest.Must(t, first.Close())
+
+	l, err := mysql.OpenExisting(t.Context(), dsn)
+	storetest.Exec(t, storetest.Opened(t, l, err).DB(), "UPDATE dogen_server SET position = position + 1")
+	storetest.Want(t, l, storetest.Retry(running), ledger.Running)
+	storetest.Exec(t, l.DB(), "UPDATE dogen_server SET position = position - 1")
+	storetest.Want(t, l, storetest.Retry(unsent), ledger.Yours)
+}
+
+func TestAProcessThatHasJustStartedNoticesARestore(t *testing.T) {
+	t.Parallel()
+	dsn := newDatabase(t)
+	first, err := mysql.Open(t.Context(), dsn)
+	storetest.Must(t, err)
+	storetest.Exec(t, first.DB(), "CREATE TABLE backup AS SELECT position FROM dogen_server")
+	storetest.Must(t, first.Close())
+
+	l := open(t, dsn)
+	lost := storetest.Want(t, l, storetest.NewClaim(), ledger.Yours)
+	storetest.Exec(t, l.DB(), "DELETE FROM dogen_records")
+	storetest.Exec(t, l.DB(), "UPDATE dogen_server AS s, backup AS b SET s.position = b.position")
+	storetest.Want(t, l, storetest.Retry(lost), ledger.Stale)
+}

@@ -114,7 +114,7 @@ func (l *Ledger) claim(ctx context.Context, in session, claims []*sqlstore.Write
 		}
 	}
 	if unconfirmed {
-		err = confirm(ctx, in)
+		err = l.confirm(ctx, in, v.location)
 	}
 	return left, err
 }
@@ -199,7 +199,7 @@ func (l *Ledger) change(ctx context.Context, in session, writes []*sqlstore.Writ
 			left = append(left, w)
 		}
 	}
-	return left, confirm(ctx, in)
+	return left, l.confirm(ctx, in, v.location)
 }
 
 func (l *Ledger) release(ctx context.Context, in session, writes []*sqlstore.Write) (left []*sqlstore.Write, err error) {

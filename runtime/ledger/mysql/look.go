@@ -67,9 +67,6 @@ func (l *Ledger) read(ctx context.Context, in session, ids []ledger.Digest) (vie
 	case fault != 0:
 		return v, unfitErrors[fault]
 	}
-	for seen := v.seen; v.position > seen && !l.position.CompareAndSwap(seen, v.position); {
-		seen = l.position.Load()
-	}
 	return v, nil
 }
 
@@ -78,7 +75,7 @@ type step int
 
 const (
 	answer     step = iota // nothing
-	confirming             // see [confirm]
+	confirming             // see [Ledger.confirm]
 	inserting
 	takingOver
 )

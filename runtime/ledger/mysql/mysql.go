@@ -32,7 +32,7 @@ type Ledger struct {
 	dialect
 	// lockSpace starts the names of this ledger's locks, which the whole server shares.
 	lockSpace string
-	// position is the highest that dogen_server has been seen to hold.
+	// position is the highest that dogen_server is known to hold durably.
 	position atomic.Int64
 	lossless bool
 }
@@ -113,7 +113,7 @@ func (l *Ledger) start(ctx context.Context, opts []ledger.Option) error {
 			err = l.createTables(ctx, conn)
 		}
 		if err == nil {
-			_, err = l.look(ctx, conn, nil)
+			err = l.advance(ctx, conn)
 		}
 		return err
 	}); err != nil {

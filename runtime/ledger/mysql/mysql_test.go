@@ -69,7 +69,7 @@ func TestSchemaByHandForAUserThatCannotCreate(t *testing.T) {
 	t.Parallel()
 	dsn := newDatabase(t)
 	admin := pool(t, dsn+"&multiStatements=true", 1)
-	storetest.Exec(t, admin, "CREATE USER app@'127.0.0.1' IDENTIFIED BY 'p@ss/word'; GRANT SELECT, INSERT, UPDATE, DELETE ON * TO app@'127.0.0.1'")
+	storetest.Exec(t, admin, "CREATE USER IF NOT EXISTS app@'127.0.0.1' IDENTIFIED BY 'p@ss/word'; GRANT SELECT, INSERT, UPDATE, DELETE ON * TO app@'127.0.0.1'")
 	url := strings.NewReplacer("root@tcp(", "mysql://app:p%40ss%2Fword@", ")", "").Replace(dsn)
 	_, err := mysql.Open(t.Context(), url)
 	storetest.WantError(t, err, "denied", "mysql.Schema")

@@ -115,13 +115,36 @@ func (l *Ledger) adopt(ctx context.Context, in session, w location) error {
 		slog.WarnContext(ctx, "dogen: the "+name+" may have lost records, so it refuses retries of earlier calls", "cause", cause)
 	}
 	_, err := newStatement("UPDATE dogen_server SET identity = ").bytes([]byte(w.server)).sql(", position = greatest(position, ").int(w.seen).sql(") + ").int(positionJump).exec(ctx, in)
+	if err == nil {
+		l.reached(max(w.position, w.seen) + positionJump)
+	}
 	return err
 }
 
 // confirm returns once all that the session has read is as durable as a commit of
 // its own. InnoDB shows a commit before its log is synced, and may show one that a
 // semisynchronous replica has not received. A later commit waits for both.
-func confirm(ctx context.Context, in session) error {
+func (l *Ledger) confirm(ctx context.Context, in session, w location) error {
 	_, err := newStatement("UPDATE dogen_server SET position = position + 1").exec(ctx, in)
+	if err == nil {
+		l.reached(w.position + 1)
+	}
 	return err
+}
+
+// advance moves the position on, so that a restore of any older copy shows.
+func (l *Ledger) advance(ctx context.Context, in session) error {
+	v, err := l.look(ctx, in, nil)
+	if err != nil {
+		return err
+	}
+	return l.confirm(ctx, in, v.location)
+}
+
+// reached remembers a position that this process has committed. One that it has only
+// read may be lost in a mere crash, which would then look like a restore.
+func (l *Ledger) reached(position int64) {
+	for seen := l.position.Load(); position > seen && !l.position.CompareAndSwap(seen, position); {
+		seen = l.position.Load()
+	}
 }

@@ -131,7 +131,7 @@ func (t *transaction) begin(ctx context.Context) (none ledger.Record, err error)
 		record, next := v.decide(c, !locked)
 		if record.State != ledger.Yours {
 			if next == confirming {
-				err = confirm(ctx, t.tx)
+				err = l.confirm(ctx, t.tx, v.location)
 			}
 			return record, err
 		}
