@@ -38,7 +38,7 @@ var mutations = []mutation{
 	{"confirming a row that was read", "internal/shared/failover/failover.go", "return g.db.Confirm(ctx, term)", "return nil"},
 	{"raising the horizons after a failover", "internal/shared/failover/failover.go", `Adopt(ctx, s, loss != "")`, "Adopt(ctx, s, false)"},
 
-	{"the stub's word that a call runs once", "runtime/internal/server/versions.go", "r.Once && ", "false && "},
+	{"the stub's word that a call runs once", "runtime/internal/server/versions.go", "r.Once || ", ""},
 	{"claiming the key that the stub sent", "runtime/internal/server/versions.go", "r.Key != r.OwnKey && ", "false && "},
 
 	// A settle says "not run" and leaves the key free.
@@ -51,12 +51,13 @@ var verdictLine = regexp.MustCompile(`violation in seed .*`)
 
 // Each mutant is built through an overlay, so the source on disk is not touched.
 func TestMutations(t *testing.T) {
-	if !*mutate {
-		t.Skip("builds the runtime many times; run with -mutate")
-	}
 	for _, m := range mutations {
 		t.Run("without "+m.name, func(t *testing.T) {
-			cmd := exec.CommandContext(t.Context(), "go", "test", "-overlay", m.overlay(t), "-vet=off", "-count=1", "-run", "^TestSimulation$", ".", "-calls", "200000")
+			overlay := m.overlay(t) // fails if the mutation no longer fits the source
+			if !*mutate {
+				t.Skip("builds the runtime again; run with -mutate")
+			}
+			cmd := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-run", "^TestSimulation$", ".", "-calls", "200000")
 			out, _ := cmd.CombinedOutput() // a mutant that does not build fails too, so only the verdict counts
 			verdict := verdictLine.Find(out)
 			if verdict == nil {

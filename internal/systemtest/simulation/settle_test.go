@@ -65,6 +65,18 @@ func (c *call) origin() *call {
 	return c
 }
 
+// deepestRedo ends a chain of redos. Under a broken runtime they can multiply for
+// minutes before the judge gets its turn.
+const deepestRedo = 10
+
+// depth returns how many redos lead from the original call to c.
+func (c *call) depth() int {
+	if c.redoOf == nil {
+		return 0
+	}
+	return c.redoOf.depth() + 1
+}
+
 // outranLedger reports whether c is a redo whose ticket has a stamp so far in the future
 // that no horizon reaches it. Only its age then shows that it may have been forgotten.
 func (c *call) outranLedger(restarted, expired bool) bool {
@@ -104,7 +116,7 @@ func (w *world) settleUnknown(c *call) {
 			w.sleep(max(time.Until(w.began.Add(quiescent)), 0) + w.shortDelay())
 		}
 		s := w.settle(c, made)
-		if errors.Is(s.err, do.ErrNotRun) && !made {
+		if errors.Is(s.err, do.ErrNotRun) && !made && c.depth() < deepestRedo {
 			for range w.rand.IntN(3) {
 				redo := &call{number: c.number, key: c.key, redoOf: c}
 				w.after(pick(w, w.shortDelay(), w.long()), func() { w.call(redo) })
