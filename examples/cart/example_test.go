@@ -26,12 +26,12 @@ func Example() {
 	var c cart.Cart = cart.NewCartClient(do.HTTP(server.URL), do.MaxRetries(2))
 	_, err := c.Add(ctx, "tea", 1000)
 	switch {
-	case errors.Is(err, cart.ErrOutOfStock):
-		fmt.Println("the method's own error")
 	case errors.Is(err, do.ErrNotRun):
 		fmt.Println("certainly did not run")
 	case errors.Is(err, do.ErrOutcomeUnknown):
 		fmt.Println("may have run")
+	case errors.Is(err, cart.ErrOutOfStock):
+		fmt.Println("the method's own error")
 	}
 	// Output: the method's own error
 }
