@@ -21,12 +21,12 @@ async function pay(): Promise<void> {
     const receipt = await chargeOrSettle();
     finish(`Paid. This was charge number ${receipt.number}.`);
   } catch (error) {
-    if (ShopClient.declared(error, "ErrCardDeclined")) {
-      finish("Your card was declined.");
-    } else if (error instanceof CallError && error.outcome === "not run") {
+    if (error instanceof CallError && error.outcome === "not run") {
       finish("You were not charged.");
     } else if (error instanceof CallError) {
       show("We do not know yet whether you were charged.", "Check again");
+    } else if (ShopClient.declared(error, "ErrCardDeclined")) {
+      finish("Your card was declined.");
     } else {
       finish("The shop had a problem with your payment.");
     }
